@@ -1,0 +1,19 @@
+"""Validation and benchmarks for time-delay lens modelling."""
+
+from importlib import import_module
+from typing import Any
+
+from lensval.numerics import backend
+
+backend.configure()
+
+__all__ = ["Lens", "mass"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the physics on first use, so that the command line starts without JAX."""
+    if name == "Lens":
+        return import_module("lensval.lensing").Lens
+    if name == "mass":
+        return import_module("lensval.mass")
+    raise AttributeError(f"module 'lensval' has no attribute {name!r}")

@@ -1,0 +1,23 @@
+"""The command line: parse, call, print. Commands import their work only when they run."""
+
+import typer
+
+from lensval.cli import report
+from lensval.io import InputError
+
+app = typer.Typer(
+    help="Validation and benchmarks for time-delay lens modelling.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(report.report)
+
+
+def main() -> None:
+    """Exit with 0 if all passed, 1 if a check or fit failed, and 2 on bad input."""
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"lensval: {error}", err=True)
+        raise SystemExit(2) from None

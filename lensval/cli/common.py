@@ -1,0 +1,19 @@
+"""Options and endings that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the random numbers.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace another run's results in --out.")]
+
+
+def finish(out: Path) -> None:
+    """Write the page for the results in `out`, and exit with their verdict."""
+    from lensval.io.results import read_summary
+    from lensval.reporting import write_report
+
+    typer.echo(f"Report: {write_report(out)}")
+    raise typer.Exit(0 if read_summary(out)["passed"] else 1)

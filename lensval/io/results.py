@@ -1,0 +1,98 @@
+"""Output folders: atomic files and summary.json."""
+
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from lensval.io import InputError
+
+FORMAT = 1
+SUMMARY = "summary.json"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, record: Mapping[str, Any]) -> None:
+    """Write strict JSON: arrays become lists, and NaN and infinities become null."""
+    text = to_json(record, indent=2, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    write_text(path, text.decode() + "\n")
+
+
+def claim_folder(folder: Path, kind: str, configuration: Mapping[str, Any], force: bool) -> None:
+    """Make an output folder. Unless forced, refuse one that holds the results of another run."""
+    if not force and (folder / SUMMARY).exists():
+        stored = read_summary(folder)
+        same_settings = stored["provenance"]["configuration"] == json.loads(to_json(configuration))
+        if stored["kind"] != kind or not same_settings:
+            raise InputError(
+                f"{folder} holds the results of another run ({stored['kind']}). "
+                "Choose another --out, or pass --force to replace them."
+            )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make the output folder: {error.strerror}") from error
+
+
+def provenance(seed: int | None, configuration: Mapping[str, Any]) -> dict[str, Any]:
+    """Versions, device, seed and configuration: what it takes to repeat a run."""
+    packages = ("lensval", "jax", "jaxlib", "numpyro", "numpy", "scipy")
+    jax = sys.modules.get("jax")
+    return {
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
+        "device": jax.devices()[0].device_kind if jax else "cpu",
+        "seed": seed,
+        "configuration": configuration,
+    }
+
+
+def write_summary(
+    folder: Path,
+    kind: str,
+    *,
+    passed: bool,
+    seconds: float,
+    seed: int | None,
+    configuration: Mapping[str, Any],
+    **results: Any,
+) -> None:
+    """Write summary.json. `kind` names the command, and picks the page that reports on it."""
+    header = {"format": FORMAT, "kind": kind, "passed": bool(passed), "seconds": seconds}
+    write_json(folder / SUMMARY, header | results | {"provenance": provenance(seed, configuration)})
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    try:
+        summary: dict[str, Any] = json.loads(path.read_bytes())
+        stored_format, _ = summary["format"], summary["kind"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not the summary of a lensval run: {error}") from error
+    if stored_format > FORMAT:
+        raise InputError(
+            f"{path} has format {stored_format}; this lensval reads up to {FORMAT}. Upgrade lensval."
+        )
+    return summary

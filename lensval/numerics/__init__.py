@@ -1,0 +1,1 @@
+"""Backend set-up, quadrature and interpolation."""

@@ -1,0 +1,49 @@
+"""Make JAX right by default: float64, and no YNNPACK fusions on the CPU.
+
+With those fusions, jaxlib 0.12.2 can return about half of a sum from identical inputs, and related
+faults are reported for 0.10.2 and 0.11.2 (jax-ml/jax issues 39103 and 39741).
+"""
+
+import os
+import sys
+from functools import wraps
+from typing import Any
+
+FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+
+
+def configure() -> None:
+    """Apply both settings, whether or not JAX has been imported or run."""
+    flags = os.environ.get("XLA_FLAGS", "").split()
+    kept = [flag for flag in flags if FUSION_OPTION not in flag]
+    os.environ["XLA_FLAGS"] = " ".join([*kept, f"--{FUSION_OPTION}="])
+    os.environ["JAX_ENABLE_X64"] = "1"
+    if "jax" in sys.modules:
+        _configure_imported_jax()
+
+
+def _configure_imported_jax() -> None:
+    """XLA reads its flags once, so a running JAX needs the option added to every compilation."""
+    import jax
+    from jax.extend.backend import get_compile_options
+
+    @wraps(get_compile_options)
+    def without_fusions(*args: Any, **kwargs: Any) -> Any:
+        options = get_compile_options(*args, **kwargs)
+        options.env_option_overrides = [*options.env_option_overrides, (FUSION_OPTION, "")]
+        return options
+
+    # `jax.jit(compiler_options=...)` would miss the user's own jit, and cannot be nested in one.
+    vars(sys.modules[get_compile_options.__module__])["get_compile_options"] = without_fusions
+    jax.config.update("jax_enable_x64", True)
+    jax.clear_caches()
+
+
+def cache_compilations() -> None:
+    """Keep compiled code in the user's cache folder, unless JAX has been given another."""
+    import jax
+    import platformdirs
+
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("lensval"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lensval.numerics.backend import cache_compilations
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+cache_compilations()
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    """The folder of third-party data. If it is named, a missing file is a failure."""
+    if "LENSVAL_DATA" not in os.environ:
+        pytest.skip("LENSVAL_DATA does not name the folder of third-party data (docs/testing.md)")
+    return Path(os.environ["LENSVAL_DATA"]).resolve()
