@@ -1,0 +1,47 @@
+"""The accuracy settings of elliptical profiles."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Axis ratios down to which a series length is compiled: few, so that shapes share compiled code.
+_AXIS_RATIOS = (0.999, 0.66, 0.3, 0.2, 0.1)
+_TRACED_AXIS_RATIO = 0.2
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How many series terms and interpolation nodes a profile uses.
+
+    `tolerance` is the relative error aimed at in the deflection. `min_axis_ratio` is the flattest
+    shape served; flatter ones are refused. Left as None it follows the profile's own shape, down to
+    q = 0.1, or is 0.2 where the shape is unknown at compile time (under jit, vmap or grad).
+    """
+
+    tolerance: float = 1e-10
+    min_axis_ratio: float | None = None
+
+    @property
+    def max_ellipticity(self) -> float:
+        q = self.min_axis_ratio or _TRACED_AXIS_RATIO
+        return (1 - q) / (1 + q) + 1e-12
+
+    @property
+    def terms(self) -> int:
+        """M terms leave a relative error of about |e|^M."""
+        return max(2, math.ceil(math.log(self.tolerance) / math.log(self.max_ellipticity)))
+
+    @property
+    def digits(self) -> int:
+        return round(-math.log10(self.tolerance))
+
+    def for_shape(self, e1: ArrayLike, e2: ArrayLike) -> "Accuracy":
+        """These settings with the shortest series that serves a known shape."""
+        if self.min_axis_ratio is not None:
+            return self
+        ellipticity = np.hypot(e1, e2).max()
+        q = (1 - ellipticity) / (1 + ellipticity) + 1e-13
+        floor = next((floor for floor in _AXIS_RATIOS if floor <= q), _AXIS_RATIOS[-1])
+        return replace(self, min_axis_ratio=floor)
