@@ -23,6 +23,7 @@ from lensval.mass.accuracy import Accuracy
 from lensval.mass.profile import Profile
 from lensval.numerics.arrays import is_traced, parameter, pointwise
 from lensval.numerics.geometry import circularise
+from lensval.numerics.table import Functions
 
 
 class Shaped(Profile):
@@ -65,16 +66,17 @@ class Elliptical(Shaped):
         """k(0), which is infinite for a cusp."""
 
     @abstractmethod
-    def _moments(self, log_x: Array, index: Array) -> Array:
-        """K_0 ... K_{M-1} of k, and then psi_round / R^2, along a last axis."""
+    def _moments(self, log_x: Array, index: Array) -> Functions:
+        """K_0 ... K_{M-1} of k, and then psi_round / R^2."""
 
     def _deflection_series(self, log_x: Array, t: Array, index: Array) -> Array:
-        return power_series(self._moments(log_x, index)[..., :-1], t)
+        rows, at = self._moments(log_x, index)
+        return _power_series(Functions(rows[:-1], at), t)
 
     def _potential_series(self, log_x: Array, t: Array, index: Array) -> Array:
-        moments = self._moments(log_x, index)
-        steps = -jnp.diff(moments[..., :-1]) / (2 * jnp.arange(1, self.accuracy.terms))
-        return moments[..., -1] + t * power_series(steps, t)
+        rows, at = self._moments(log_x, index)
+        steps = ((rows[:-2] - rows[1:-1]).T / (2 * jnp.arange(1, self.accuracy.terms))).T
+        return _power_series(Functions(jnp.concatenate([rows[-1:], steps]), at), t)
 
     def _coordinates(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """conj(w), log(R / scale) and t. At the centre, w = 0 and the others are stand-ins."""
@@ -112,6 +114,13 @@ class Elliptical(Shaped):
         return xx, xy, yy
 
 
-def power_series(coefficients: Array, t: Array) -> Array:
-    """sum_m c_m t^m, with m along the last axis."""
-    return jnp.polyval(jnp.moveaxis(coefficients, -1, 0)[::-1], t, unroll=16)
+def _power_series(coefficients: Functions, t: Array) -> Array:
+    """sum_m c_m t^m for real c_m, by Goertzel's recurrence, which needs only real arithmetic."""
+    twice_real, modulus = 2 * t.real, t.real**2 + t.imag**2
+
+    def step(last: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], None]:
+        return (coefficients.at(row) + twice_real * last[0] - modulus * last[1], last[0]), None
+
+    zero = jnp.zeros_like(modulus)
+    (first, second), _ = lax.scan(step, (zero, zero), coefficients.rows, reverse=True, unroll=2)
+    return lax.complex(first - t.real * second, t.imag * second)

@@ -11,27 +11,26 @@ from jax import Array
 
 from lensval.mass.accuracy import Accuracy
 from lensval.mass.elliptical import Elliptical, Shaped
-from lensval.mass.moments import surface_rule
+from lensval.mass.moments import OUTERMOST, surface_rule
 from lensval.numerics.arrays import parameter
 from lensval.numerics.quadrature import Floats
-from lensval.numerics.table import Panels
+from lensval.numerics.table import Functions, Panels
 
 
 @cache
 def _table(accuracy: Accuracy) -> tuple[Panels, Floats]:
     """A Gaussian has no index, so its table is built once, with narrow panels of low order."""
-    panels = Panels(-13, 13, width=1 / 16, order=accuracy.digits // 2 + 2)
+    panels = Panels(-13, OUTERMOST, width=1 / 16, order=accuracy.digits // 2 + 2)
     log_t, weights = surface_rule(accuracy)
-    return panels, panels.fit(np.exp(-np.exp(2 * (panels.nodes[..., None] + log_t)) / 2) @ weights)
+    kappa = np.exp(-np.exp(2 * (panels.nodes[..., None] + log_t)) / 2)
+    return panels, panels.fit(np.inner(weights.T, kappa))
 
 
-def gaussian_moments(log_x: Array, accuracy: Accuracy) -> Array:
-    """The moments of exp(-x^2 / 2), along a last axis. Beyond the table it is a point mass."""
+def gaussian_moments(log_x: Array, accuracy: Accuracy) -> Functions:
+    """The moments of exp(-x^2 / 2), which is flat inside its table, and NaN beyond."""
     panels, coefficients = _table(accuracy)
-    moments = panels.evaluate(coefficients, jnp.clip(log_x, panels.start, panels.stop))
-    beyond = jnp.maximum(log_x - panels.stop, 0)[..., None]
-    is_potential = np.arange(accuracy.terms + 1) == accuracy.terms
-    return (moments + is_potential * beyond * moments[..., :1]) * jnp.exp(-2 * beyond)
+    log_x = jnp.where(log_x > panels.stop, jnp.nan, jnp.maximum(log_x, panels.start))
+    return panels.interpolate(coefficients, log_x)
 
 
 class Gaussian(Elliptical):
@@ -53,7 +52,7 @@ class Gaussian(Elliptical):
     def _central_kappa(self, index: Array) -> Array:
         return jnp.ones(())
 
-    def _moments(self, log_x: Array, index: Array) -> Array:
+    def _moments(self, log_x: Array, index: Array) -> Functions:
         return gaussian_moments(log_x, self.accuracy)
 
 

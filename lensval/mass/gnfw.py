@@ -9,6 +9,7 @@ from jax import Array
 from lensval.mass.elliptical import Elliptical
 from lensval.mass.moments import tabulated, volume_rule
 from lensval.numerics.arrays import parameter
+from lensval.numerics.table import Functions
 
 
 class GNFW(Elliptical):
@@ -32,21 +33,21 @@ class GNFW(Elliptical):
     def _radial(self) -> tuple[Array, Array, Array]:
         return self.kappa_s, self.r_s, self.gamma_in
 
-    def _project(self, log_x: Array, gamma_in: Array, columns: slice) -> Array:
+    def _project(self, log_x: Array, gamma_in: Array, columns: slice) -> Functions:
         log_t, weights = volume_rule(self.accuracy)
 
         def integrals(log_x: Array) -> Array:
             log_x = log_x[..., None]
             outer = jnp.log(1 + jnp.exp(log_x) * np.exp(log_t))
             density = jnp.exp(log_x - gamma_in * (log_x + log_t) + (gamma_in - 3) * outer)
-            return density @ weights[:, columns]
+            return jnp.inner(weights[:, columns].T, density)
 
         return tabulated(integrals, log_x, width=1, order=self.accuracy.digits + 1)
 
     def _kappa(self, log_x: Array, index: Array) -> Array:
-        return self._project(log_x, index, slice(-1, None))[..., 0]
+        return self._project(log_x, index, slice(-1, None)).stacked()[0]
 
-    def _moments(self, log_x: Array, index: Array) -> Array:
+    def _moments(self, log_x: Array, index: Array) -> Functions:
         return self._project(log_x, index, slice(-1))
 
     def _central_kappa(self, index: Array) -> Array:

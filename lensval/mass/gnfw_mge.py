@@ -10,8 +10,9 @@ from scipy.stats import binom
 
 from lensval.mass.gaussian import gaussian_moments
 from lensval.mass.gnfw import GNFW
-from lensval.mass.moments import tabulated
+from lensval.mass.moments import OUTERMOST, tabulated
 from lensval.numerics.quadrature import Floats
+from lensval.numerics.table import Functions
 
 # Euler inversion of a Laplace transform (Abate & Whitt 2006). This order balances its truncation
 # against round-off.
@@ -68,9 +69,13 @@ class GNFWMGE(GNFW):
     def _central_kappa(self, index: Array) -> Array:
         return self._peaks(index).sum()
 
-    def _moments(self, log_x: Array, index: Array) -> Array:
+    def _moments(self, log_x: Array, index: Array) -> Functions:
         def summed(log_x: Array) -> Array:
-            each = gaussian_moments(log_x[..., None] - np.log(self.expansion.widths), self.accuracy)
-            return jnp.einsum("g,...gm->...m", self._peaks(index), each)
+            ratios = log_x[..., None] - np.log(self.expansion.widths)
+            # Far out, a narrow Gaussian is a point mass: K_m falls as 1/x^2 and psi grows as log x.
+            beyond = jnp.maximum(ratios - OUTERMOST + 1, 0)
+            each = gaussian_moments(ratios - beyond, self.accuracy).stacked()
+            each = each.at[-1].add(beyond * each[0]) * jnp.exp(-2 * beyond)
+            return each @ self._peaks(index)
 
         return tabulated(summed, log_x, width=1 / 4, order=self.accuracy.digits + 1)

@@ -14,7 +14,7 @@ from numpy.polynomial.legendre import legvander
 
 from lensval.mass.accuracy import Accuracy
 from lensval.numerics.quadrature import Floats, gauss_legendre, product_rule
-from lensval.numerics.table import Panels
+from lensval.numerics.table import Functions, Panels
 
 # The range of log(R / scale). Within it the rules hold; below is a core, and above is NaN.
 INNERMOST, OUTERMOST = -24.0, 12.0
@@ -60,10 +60,12 @@ def volume_rule(accuracy: Accuracy) -> tuple[Floats, Floats]:
     return log_t, weights * envelope(log_t)
 
 
-def tabulated(function: Callable[[Array], Array], log_x: Array, width: float, order: int) -> Array:
-    """The columns of `function(log_x)`, through a table when that takes fewer evaluations."""
+def tabulated(
+    functions: Callable[[Array], Array], log_x: Array, width: float, order: int
+) -> Functions:
+    """The rows of `functions(log_x)`, through a table when that takes fewer evaluations."""
     log_x = jnp.where(log_x > OUTERMOST, jnp.nan, jnp.maximum(log_x, INNERMOST))
     panels = Panels(INNERMOST, OUTERMOST, width, order)
     if log_x.size <= panels.nodes.size:
-        return function(log_x)
-    return panels.evaluate(panels.fit(function(jnp.asarray(panels.nodes))), log_x)
+        return Functions(functions(log_x))
+    return panels.interpolate(panels.fit(functions(jnp.asarray(panels.nodes))), log_x)

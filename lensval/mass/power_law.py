@@ -5,9 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from lensval.mass.elliptical import Elliptical, power_series
+from lensval.mass.elliptical import Elliptical
 from lensval.mass.profile import Profile
 from lensval.numerics.arrays import parameter
+from lensval.numerics.table import Functions
 
 
 class EPL(Elliptical):
@@ -32,17 +33,12 @@ class EPL(Elliptical):
     def _central_kappa(self, index: Array) -> Array:
         return jnp.array(jnp.inf)
 
-    def _ratios(self, index: Array) -> Array:
-        """K_m / kappa = 1/(a + 1) prod_{j=1..m} (a - j + 1)/(a + j + 1), for kappa = R^(2a)."""
+    def _moments(self, log_x: Array, index: Array) -> Functions:
+        """K_m = k / (a + 1) prod_{j=1..m} (a - j + 1)/(a + j + 1), for k = x^(2a)."""
         a, j = index / 2, jnp.arange(self.accuracy.terms)
-        return jnp.cumprod(jnp.where(j == 0, 1, a - j + 1) / (a + j + 1))
-
-    def _moments(self, log_x: Array, index: Array) -> Array:
-        ratios = self._ratios(index)
-        return self._kappa(log_x, index)[..., None] * jnp.append(ratios, ratios[0] / (index + 2))
-
-    def _deflection_series(self, log_x: Array, t: Array, index: Array) -> Array:
-        return self._kappa(log_x, index) * power_series(self._ratios(index), t)
+        ratios = jnp.cumprod(jnp.where(j == 0, 1, a - j + 1) / (a + j + 1))
+        kappa = self._kappa(log_x, index)
+        return Functions(jnp.append(ratios, ratios[0] / (index + 2)), lambda ratio: ratio * kappa)
 
 
 class SIS(Profile):

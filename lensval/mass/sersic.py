@@ -9,6 +9,7 @@ from lensval.mass.elliptical import Elliptical
 from lensval.mass.moments import surface_rule, tabulated
 from lensval.numerics.arrays import parameter
 from lensval.numerics.special import sersic_b
+from lensval.numerics.table import Functions
 
 
 class Sersic(Elliptical):
@@ -34,10 +35,10 @@ class Sersic(Elliptical):
     def _central_kappa(self, index: Array) -> Array:
         return jnp.exp(sersic_b(index))
 
-    def _moments(self, log_x: Array, index: Array) -> Array:
+    def _moments(self, log_x: Array, index: Array) -> Functions:
         log_t, weights = surface_rule(self.accuracy)
 
         def integrals(log_x: Array) -> Array:
-            return self._kappa(log_x[..., None] + log_t, index) @ weights
+            return jnp.inner(weights.T, self._kappa(log_x[..., None] + log_t, index))
 
         return tabulated(integrals, log_x, width=1 / 4, order=self.accuracy.digits + 1)

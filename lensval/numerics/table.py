@@ -1,12 +1,28 @@
 """Piecewise-polynomial tables of smooth functions."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from lensval.numerics.quadrature import Floats
+
+
+class Functions(NamedTuple):
+    """Several functions at the same points: function m is `at(rows[m])`.
+
+    Evaluating one at a time lets XLA fuse each look-up into its consumer. `at` is linear, so rows
+    may be combined first.
+    """
+
+    rows: Array
+    at: Callable[[Array], Array] = lambda values: values
+
+    def stacked(self) -> Array:
+        return jax.vmap(self.at)(self.rows)
 
 
 class Panels(NamedTuple):
@@ -34,16 +50,20 @@ class Panels(NamedTuple):
         return self.start + self.width * (np.arange(self.count)[:, None] + 0.5 + self._offsets)
 
     def fit(self, values: Any) -> Any:
-        """Polynomial coefficients from values of shape (panels, order, columns)."""
-        return np.linalg.inv(np.vander(self._offsets)) @ values
+        """Polynomial coefficients (functions, order, panels) from values at the nodes."""
+        return np.linalg.inv(np.vander(self._offsets)) @ values.mT
 
-    def evaluate(self, coefficients: Any, s: Array) -> Array:
-        """The columns at s, along a last axis. The caller keeps s within [start, stop]."""
+    def interpolate(self, coefficients: Any, s: Array) -> Functions:
+        """The fitted functions at s, which the caller keeps within [start, stop]."""
         position = (s - self.start) / self.width
         panel = jnp.clip(position.astype(jnp.int32), 0, self.count - 1)
-        offset = (position - panel - 0.5)[..., None]
-        local = jnp.asarray(coefficients).at[panel].get(mode="promise_in_bounds")
-        value = local[..., 0, :]
-        for power in range(1, self.order):
-            value = value * offset + local[..., power, :]
-        return value
+        offset = position - panel - 0.5
+
+        def at(powers: Array) -> Array:
+            value = jnp.zeros(())
+            for power in powers:
+                local = power.at[panel].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                value = value * offset + local
+            return value
+
+        return Functions(jnp.asarray(coefficients), at)

@@ -1,0 +1,8 @@
+"""From the sky to pixels: grid, PSF, rendering and noise."""
+
+from lensval.imaging.camera import Camera
+from lensval.imaging.grid import Grid
+from lensval.imaging.noise import Noise, gaussian_log_likelihood
+from lensval.imaging.pupil import segmented_psf
+
+__all__ = ["Camera", "Grid", "Noise", "gaussian_log_likelihood", "segmented_psf"]

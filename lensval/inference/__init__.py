@@ -1,0 +1,1 @@
+"""Optimisers, samplers and diagnostics that know nothing of lensing."""

@@ -1,0 +1,63 @@
+"""Whether a posterior can be trusted, and its summary."""
+
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import softmax
+
+from lensval.io.posterior import Floats, Posterior
+
+MIN_ESS = 400
+MAX_R_HAT = 1.01
+MAX_PARETO_K = 0.7
+MAX_DIVERGENT_FRACTION = 0.005
+_CENTRAL_68 = [0.5, 0.158655, 0.841345]
+
+
+def weights_ess(log_weights: Floats) -> float:
+    """(sum w)^2 / sum w^2."""
+    return float(1 / np.sum(softmax(log_weights) ** 2))
+
+
+def pareto_k(log_weights: Floats) -> float:
+    """The shape of the weights' upper tail (Vehtari et al. 2024). Above 0.7, averages mislead."""
+    weights = softmax(log_weights).reshape(1, -1)
+    return float(array_stats.pareto_khat(weights, r_eff=1, tail="right"))
+
+
+def effective_size(posterior: Posterior, name: str) -> float:
+    """The bulk ESS of a chain, or the ESS of the weights."""
+    if posterior.log_weights is not None:
+        return weights_ess(posterior.log_weights)
+    return float(array_stats.ess(posterior.draws[name], method="bulk"))
+
+
+def diagnose(posterior: Posterior) -> dict[str, Any]:
+    """The worst of each diagnostic over all quantities, and `converged`."""
+    ess = float(np.min([effective_size(posterior, name) for name in posterior.draws]))
+    if posterior.log_weights is not None:
+        k = pareto_k(posterior.log_weights)
+        return {"converged": ess >= MIN_ESS and k < MAX_PARETO_K, "ess": ess, "pareto_k": k}
+    stacked = np.stack(list(posterior.draws.values()))
+    r_hat = float(np.max(array_stats.rhat(stacked)))
+    tail_ess = float(np.min(array_stats.ess(stacked, method="tail", prob=(0.05, 0.95))))
+    divergences = 0 if posterior.diverging is None else int(np.sum(posterior.diverging))
+    converged = (
+        ess >= MIN_ESS
+        and tail_ess >= MIN_ESS
+        and r_hat <= MAX_R_HAT
+        and divergences <= MAX_DIVERGENT_FRACTION * stacked[0].size
+    )
+    worst = {"ess": ess, "tail_ess": tail_ess, "r_hat": r_hat, "divergences": divergences}
+    return {"converged": converged} | worst
+
+
+def summarise(posterior: Posterior) -> dict[str, dict[str, float]]:
+    """The `parameters` of a summary: median, central 68 % bounds and effective sample size."""
+    summary = {}
+    for name in posterior.draws:
+        median, lower, upper = map(float, posterior.quantile(name, _CENTRAL_68))
+        ess = effective_size(posterior, name)
+        summary[name] = {"median": median, "lower": lower, "upper": upper, "ess": ess}
+    return summary
