@@ -2,7 +2,7 @@
 
 import typer
 
-from lensval.cli import report
+from lensval.cli import campaign, check, population, report, scorecard
 from lensval.io import InputError
 
 app = typer.Typer(
@@ -11,6 +11,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(campaign.campaign)
+app.add_typer(population.app, name="population")
+app.command()(check.check)
+app.command()(scorecard.scorecard)
 app.command()(report.report)
 
 

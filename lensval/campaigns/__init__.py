@@ -1,0 +1,1 @@
+"""Simulate, fit and score many mocks."""

@@ -1,0 +1,46 @@
+"""One mock of a campaign: its seed, its fit, and the record that is kept of it."""
+
+from time import perf_counter
+
+import numpy as np
+
+from lensval.campaigns.scenario import Recovery, Scenario
+from lensval.campaigns.store import Estimate, Record
+from lensval.io import InputError
+from lensval.stats.ranks import rank
+
+
+def run_mock(scenario: Scenario, campaign_seed: int, index: int) -> Record:
+    """A fit that fails or raises is a result. Bad input and a lack of disk or memory are not."""
+    sequence = np.random.SeedSequence(campaign_seed, spawn_key=(index,))
+    seed, tie_breaker = map(int, sequence.generate_state(2))
+    start = perf_counter()
+    try:
+        recovery = scenario.recover(seed)
+        estimates = _estimates(recovery, np.random.default_rng(tie_breaker))
+        outcome = {"problem": recovery.problem, "ess": recovery.ess, "estimates": estimates}
+    except (InputError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        outcome = {"problem": f"{type(error).__name__}: {error}"}
+    identity = {"index": index, "seed": seed, "seconds": perf_counter() - start}
+    return Record.model_validate(identity | outcome)
+
+
+def _estimates(recovery: Recovery, random: np.random.Generator) -> dict[str, Estimate]:
+    estimates = {}
+    for name, truth in recovery.truth.items():
+        draws = np.asarray(recovery.draws[name], float)
+        lower, median, upper = np.quantile(draws, [0.16, 0.5, 0.84])
+        if not (np.isfinite(draws).all() and np.isfinite(truth) and lower < upper):
+            raise ArithmeticError(f"the draws of {name} are stuck, or a value is not finite")
+        prior_deviation = recovery.prior_deviation.get(name)
+        estimates[name] = Estimate(
+            truth=truth,
+            median=median,
+            lower=lower,
+            upper=upper,
+            rank=rank(truth, draws, random),
+            contraction=prior_deviation and prior_deviation / draws.std(),
+        )
+    return estimates

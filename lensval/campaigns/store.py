@@ -1,0 +1,81 @@
+"""A campaign's folder: its settings, and one file for each finished mock."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from lensval.io import InputError
+from lensval.io.results import FORMAT, claim_folder, write_json
+
+
+class Estimate(BaseModel):
+    """One quantity of one mock: a row of `stats.scores.Estimates`."""
+
+    truth: float
+    median: float
+    lower: float
+    upper: float
+    rank: float
+    contraction: float | None
+
+
+class Record(BaseModel):
+    """One mock. With a `problem` it counts as failed, and its estimates are not scored."""
+
+    index: int
+    seed: int
+    seconds: float
+    problem: str | None
+    ess: float | None = None
+    estimates: dict[str, Estimate] = {}
+
+
+class Store:
+    def __init__(self, folder: Path):
+        self.folder = folder
+
+    def claim(self, settings: Mapping[str, Any], force: bool) -> None:
+        """Start a campaign here, or go on with the one that has these settings."""
+        path, settings = self.folder / "campaign.json", {"format": FORMAT, **settings}
+        if path.exists() and not force:
+            try:
+                stored = dict(json.loads(path.read_bytes()))
+            except (OSError, ValueError, TypeError) as error:
+                raise InputError(f"{path} is not a campaign's settings: {error}") from error
+            if differences := "; ".join(_differences(stored, settings)):
+                raise InputError(
+                    f"{self.folder} holds a campaign with other settings: {differences}. "
+                    "Choose another --out, or pass --force to discard its mocks."
+                )
+            return
+        claim_folder(self.folder, "campaign", settings, force)
+        stale = list(self.folder.glob("mocks/[0-9][0-9][0-9][0-9][0-9][0-9].json"))
+        if stale and not force:
+            raise InputError(f"{self.folder} holds mocks but no {path.name}. Choose another --out.")
+        for mock in stale:
+            mock.unlink()
+        write_json(path, settings)
+
+    def save(self, record: Record) -> None:
+        write_json(self._path(record.index), record.model_dump())
+
+    def load(self, index: int) -> Record | None:
+        """The stored mock, or None if it has still to be run: a power cut can leave it empty."""
+        try:
+            return Record.model_validate_json(self._path(index).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def _path(self, index: int) -> Path:
+        return self.folder / "mocks" / f"{index:06d}.json"
+
+
+def _differences(stored: Any, asked: Any, key: str = "") -> Iterator[str]:
+    if isinstance(stored, Mapping) and isinstance(asked, Mapping):
+        for name in {**stored, **asked}:
+            yield from _differences(stored.get(name), asked.get(name), f"{key}.{name}".lstrip("."))
+    elif stored != asked:
+        yield f"{key} is {stored!r} there and {asked!r} here"

@@ -1,0 +1,129 @@
+"""Sampling the posterior of a population until it can be trusted."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, cast
+
+import jax
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import multivariate_t
+
+from lensval.inference.diagnostics import MAX_DIVERGENT_FRACTION, MIN_ESS, diagnose
+from lensval.inference.nuts import run_nuts
+from lensval.io.posterior import Posterior
+from lensval.numerics.arrays import floats
+from lensval.population.likelihood import RULES, Likelihood
+from lensval.population.model import Population, reported
+from lensval.population.priors import NAMES, Prior
+from lensval.population.profiles import Array
+from lensval.population.target import Target
+
+Sampler = Literal["nuts", "importance"]
+
+MAX_QUADRATURE_ERROR = 0.1
+
+_CHAINS, _WARMUP, _DRAWS = 4, 40, 300  # for each round of NUTS
+_BATCH, _MIN_BATCHES = 1000, 3  # the first batch of importance draws can miss a tail unnoticed
+_MAX_ROUNDS = 20
+
+
+class Fit(NamedTuple):
+    posterior: Posterior
+    diagnostics: dict[str, Any]
+    likelihood: Likelihood  # with the quadrature rule that was used
+    log_likelihoods: Array  # at the draws
+
+    @property
+    def problem(self) -> str | None:
+        numbers = {name: value for name, value in self.diagnostics.items() if name != "converged"}
+        listed = ", ".join(f"{name} {value:.4g}" for name, value in numbers.items())
+        return None if self.diagnostics["converged"] else f"The fit did not converge ({listed})"
+
+
+def sample(
+    likelihood: Likelihood, prior: Prior, seed: int, ess: float = MIN_ESS, sampler: Sampler = "nuts"
+) -> Fit:
+    """Sample, moving from the likelihood's quadrature rule to finer ones until the next agrees.
+
+    Importance sampling is several times faster than NUTS, which takes over if it fails.
+    """
+    random, start = np.random.default_rng(seed), np.zeros(len(NAMES))
+    for rule, finer in pairwise(RULES[RULES.index(likelihood.rule) :]):
+        target = Target.of(replace(likelihood, rule=rule), prior, start)
+        start = target.coordinates.peak
+        rough = target.points(random.normal(size=(_BATCH, len(NAMES)))).parameters
+        if finer != RULES[-1] and target.quadrature_error(finer, rough) > MAX_QUADRATURE_ERROR:
+            continue
+        fit = _importance(target, ess, random) if sampler == "importance" else None
+        fit = fit or _nuts(target, ess, random)
+        draws = fit.posterior.resampled(_BATCH)
+        error = target.quadrature_error(finer, np.transpose([draws[name] for name in NAMES]))
+        fit.diagnostics["quadrature_error"] = error
+        if error <= MAX_QUADRATURE_ERROR:
+            return fit
+    assert fit is not None
+    fit.diagnostics["converged"] = False
+    return fit
+
+
+def _nuts(target: Target, ess: float, random: np.random.Generator) -> Fit:
+    """Lengthen the chains until they converge. Each round takes its metric from those before."""
+    starts, metric = random.normal(size=(_CHAINS, len(NAMES))), np.eye(len(NAMES))
+    rounds, rejection = [], 0.08
+    for _ in range(_MAX_ROUNDS):
+        chains = run_nuts(
+            target,
+            floats(starts),
+            jax.random.key(random.integers(2**32)),
+            warmup=_WARMUP,
+            draws=_DRAWS,
+            covariance=floats(metric),
+            adapt_metric=False,
+            target_acceptance=cast(float, np.array(1 - rejection)),  # an array is not compiled in
+        )
+        rounds.append((*chains[:3], *target.points(np.asarray(chains.positions))))
+        y, log_density, diverging, parameters, log_prior = map(np.hstack, zip(*rounds, strict=True))
+        posterior = Posterior(_named(parameters), diverging=diverging)
+        fit = _judge(target, posterior, log_density - log_prior, ess)
+        if fit.diagnostics["converged"]:
+            break
+        starts, metric = y[:, -1], np.cov(y.reshape(-1, len(NAMES)).T)
+        if diverging.mean() > MAX_DIVERGENT_FRACTION:  # begin again, with shorter steps
+            rounds, rejection = [], max(rejection / 2.5, 0.005)
+    return fit
+
+
+def _importance(target: Target, ess: float, random: np.random.Generator) -> Fit | None:
+    """Draw batches from Student's t, each with the posterior's moments as those before show them.
+
+    A draw is weighted against the mixture of all the batches' distributions (Cornuet et al. 2012).
+    """
+    centre, shape = np.zeros(len(NAMES)), np.eye(len(NAMES))
+    proposals, batches = [], []
+    for _ in range(_MAX_ROUNDS):
+        proposals.append(multivariate_t(centre, shape, df=6))
+        y = proposals[-1].rvs(_BATCH, random)
+        points = target.points(y)
+        batches.append((y, *points, target.log_likelihoods(points.parameters)))
+        y, parameters, log_prior, log_likelihoods = map(np.concatenate, zip(*batches, strict=True))
+        log_proposal = np.logaddexp.reduce([proposal.logpdf(y) for proposal in proposals])
+        log_weights = log_prior + log_likelihoods - log_proposal
+        posterior = Posterior(_named(parameters[None]), log_weights[None])
+        fit = _judge(target, posterior, log_likelihoods[None], ess)
+        if fit.diagnostics["converged"] and len(batches) >= _MIN_BATCHES:
+            return fit
+        # Capping the largest weights keeps one draw from collapsing the next proposal.
+        weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-30]))
+        centre, shape = weights @ y, np.cov(y.T, aweights=weights)
+    return None
+
+
+def _named(parameters: Array) -> dict[str, Array]:
+    return reported(Population(*np.moveaxis(parameters, -1, 0)))
+
+
+def _judge(target: Target, posterior: Posterior, log_likelihoods: Array, ess: float) -> Fit:
+    diagnostics = diagnose(posterior)
+    diagnostics["converged"] &= diagnostics["ess"] >= ess
+    return Fit(posterior, diagnostics, target.likelihood, log_likelihoods)
