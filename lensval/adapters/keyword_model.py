@@ -49,3 +49,13 @@ def stellar_gaussians(
     """The parameters of the Gaussians of a stellar MGE."""
     columns = {"mass": upsilon * flux / sum(flux) * sigma**ml_gradient, "sigma": sigma, **shape}
     return [{name: float(column[i]) for name, column in columns.items()} for i in range(len(flux))]
+
+
+def grid_keywords(scene: dict[str, Any]) -> dict[str, Any]:
+    scale = scene["pixel_scale"]
+    dec, ra = -scale * (np.array(scene["shape"]) - 1) / 2
+    return {"ra_at_xy_0": ra, "dec_at_xy_0": dec, "transform_pix2angle": scale * np.eye(2)}
+
+
+def source_keywords(scene: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"amp": source["flux"], **without(source, "flux")} for source in scene["sources"]]

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from astropy.cosmology import FlatLambdaCDM
 from lenstronomy.Cosmo.lens_cosmo import LensCosmo
-from lenstronomy.Data.imaging_data import ImageData
-from lenstronomy.Data.psf import PSF
-from lenstronomy.ImSim.image_model import ImageModel
 from lenstronomy.LensModel.lens_model import LensModel
 from lenstronomy.LensModel.Profiles.sersic_utils import SersicUtil
-from lenstronomy.LensModel.Solver.lens_equation_solver import LensEquationSolver
-from lenstronomy.LightModel.light_model import LightModel
-from lenstronomy.PointSource.point_source import PointSource
 from scipy.special import gammaincinv
 
-from .keyword_model import KeywordModel, Terms, is_round, nfw_keywords, stellar_gaussians, without
+from .imaging_model import ImagingModel
+from .keyword_model import (
+    Terms,
+    is_round,
+    nfw_keywords,
+    stellar_gaussians,
+    without,
+)
 
 
 @cache
@@ -94,47 +95,11 @@ class Lenstronomy:
         return distances.dd, distances.ds, distances.dds, distances.ddt
 
 
-class Lens(KeywordModel):
-    def images(self, beta_x: float, beta_y: float) -> Any:
-        """The semi-analytic solver where it applies, and otherwise the search on a grid."""
-        solver = "analytical" if self.model.lens_model_list[0] == "EPL" else "lenstronomy"
-        return LensEquationSolver(self.model).image_position_from_source(
-            beta_x, beta_y, self.kwargs, solver=solver
-        )
+class Lens(ImagingModel):
+    package = "lenstronomy"
 
     def arrival_times(
         self, x: Any, y: Any, beta_x: float, beta_y: float, **cosmology: float
     ) -> Any:
         fermat = self.model.fermat_potential(x, y, self.kwargs, beta_x, beta_y)
         return lens_cosmo(**cosmology).time_delay_units(fermat)
-
-    def render(self, scene: dict[str, Any]) -> Any:
-        parts, kwargs = self._imaging(scene, image_data=np.zeros(scene["shape"]))
-        return ImageModel(**parts).image(**kwargs)
-
-    def log_likelihood(self, scene: dict[str, Any], data: Any, sigma: Any, mask: Any) -> Any:
-        parts, kwargs = self._imaging(scene, image_data=data, noise_map=sigma)
-        fit = ImageModel(**parts, likelihood_mask=mask)
-        return fit.likelihood_data_given_model(**kwargs)
-
-    def _imaging(self, scene: dict[str, Any], **data: Any) -> tuple[dict, dict]:
-        """The arguments that make an ImageModel of a scene, and those that evaluate it."""
-        scale, sources, quasars = scene["pixel_scale"], scene["sources"], scene["quasars"]
-        dec, ra = -scale * (np.array(scene["shape"]) - 1) / 2
-        grid = {"ra_at_xy_0": ra, "dec_at_xy_0": dec, "transform_pix2angle": scale * np.eye(2)}
-        parts = {
-            "data_class": ImageData(**data, **grid),
-            "psf_class": PSF("PIXEL", kernel_point_source=scene["psf"]),
-            "lens_model_class": self.model,
-            "source_model_class": LightModel(["GAUSSIAN_ELLIPSE"] * len(sources)),
-            "point_source_class": PointSource(["UNLENSED"] * len(quasars)),
-            "kwargs_numerics": {"supersampling_factor": scene["supersampling"]},
-        }
-        return parts, {
-            "kwargs_lens": self.kwargs,
-            "kwargs_source": [{"amp": each["flux"], **without(each, "flux")} for each in sources],
-            "kwargs_ps": [
-                {"ra_image": [each["x"]], "dec_image": [each["y"]], "point_amp": [each["flux"]]}
-                for each in quasars
-            ],
-        }

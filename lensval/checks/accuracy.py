@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lensval.checks.cases import Range
 from lensval.checks.check import Tolerance, check
 from lensval.checks.comparison import Comparison
-from lensval.checks.kinds import CENTRED, ELLIPTICAL, EXACT
-from lensval.checks.trial import Trial, Unsupported
+from lensval.checks.kinds import CENTRED, EXACT
+from lensval.checks.trial import QUANTITIES, Trial, Unsupported
 from lensval.protocol import Array, CodeError, Crash
 
 ACCURATE = Tolerance(
@@ -44,9 +44,9 @@ def potential(trial: Trial) -> Iterator[Comparison]:
     return trial.against_oracle(trial.points(), ["potential"])
 
 
-def accurate_or_refused(trial: Trial, points: Array) -> Iterator[Comparison]:
+def accurate_or_refused(trial: Trial, points: Array, *quantities: str) -> Iterator[Comparison]:
     try:
-        yield from list(trial.against_oracle(points))
+        yield from list(trial.against_oracle(points, quantities))
     except Crash:
         raise
     except CodeError as error:
@@ -55,13 +55,19 @@ def accurate_or_refused(trial: Trial, points: Array) -> Iterator[Comparison]:
         raise Unsupported from error
 
 
-@check("range.flattened", ELLIPTICAL, ACCURATE, space={"q": Range(0.1, 0.19, 0.1)}, corners=True)
+@check(
+    "range.flattened",
+    ("epl", "gaussian", "sersic", "nfw", "gnfw"),
+    ACCURATE,
+    space={"q": Range(0.1, 0.19, 0.1)},
+    corners=True,
+)
 def flattened(trial: Trial) -> Iterator[Comparison]:
-    """At axis ratios of 0.1 to 0.19 a profile is still accurate, or raises ValueError."""
-    return accurate_or_refused(trial, trial.points())
+    """At axis ratios of 0.1 to 0.19, psi and alpha are still accurate or raise ValueError."""
+    return accurate_or_refused(trial, trial.points(), "potential", "deflection")
 
 
 @check("range.radii", CENTRED, ACCURATE)
 def radii(trial: Trial) -> Iterator[Comparison]:
     """From 0.001" to 100" a profile is still accurate, or raises ValueError."""
-    return accurate_or_refused(trial, trial.points(radii=(0.001, 100.0)))
+    return accurate_or_refused(trial, trial.points(radii=(0.001, 100.0)), *QUANTITIES)

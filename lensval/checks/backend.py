@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from lensval.checks import kinds, scenes, systems
-from lensval.checks.cases import Range
 from lensval.checks.check import Tolerance, check
 from lensval.checks.comparison import Comparison
 from lensval.checks.symmetries import TWICE
@@ -13,8 +12,6 @@ from lensval.checks.trial import QUANTITIES, Trial, ask, evaluate, numbers
 from lensval.protocol import Array, Parameters
 
 SAME = Tolerance(1e-12, 1e-5, "Threads may reorder a sum, which changes only its last digits.")
-# One narrow range of shapes, since a code may compile for each.
-ONE_SHAPE = {"q": Range(0.7, 0.9, 0.8, decimals=4)}
 COMPILED = ("epl", "sis", "gaussian", "sersic", "nfw", "gnfw")
 BATCH = 4099
 
@@ -26,7 +23,7 @@ def sibling(trial: Trial) -> Parameters:
     return kinds.parameters(trial.kind, middle)
 
 
-@check("backend.repeat", kinds.ALL, SAME, space=ONE_SHAPE, draws=1, sweep=3)
+@check("backend.repeat", kinds.EXACT, SAME, space=kinds.ONE_SHAPE, draws=1, sweep=3)
 def repeat(trial: Trial) -> Iterator[Comparison]:
     """A profile gives the same answer again, after another of its kind has been made and used."""
     points, profile = trial.points(), trial.profile()
@@ -47,7 +44,7 @@ def repeat_sum(trial: Trial) -> Iterator[Comparison]:
     yield Comparison("ln L again", values, values[0], np.abs(values[0]) + 1)
 
 
-@check("backend.batch", kinds.EXACT, TWICE, space=ONE_SHAPE, draws=1, sweep=2)
+@check("backend.batch", kinds.EXACT, TWICE, space=kinds.ONE_SHAPE, draws=1, sweep=2)
 def batch(trial: Trial) -> Iterator[Comparison]:
     """A deflection is the same among 64 points and among 4099, where a code may use a table."""
     points, profile = trial.points(), trial.profile()

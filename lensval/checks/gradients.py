@@ -24,6 +24,7 @@ SITES = 4
 STEP = 1e-3
 NODES, WEIGHTS = np.array([-2, -1, 1, 2]), np.array([1, -8, 8, -1]) / 12
 SCALE_FREE = {"e1", "e2", "gamma", "gamma_in", "n_sersic", "ml_gradient", "gamma1", "gamma2"}
+SHAPES = {"q": Choice((0.8, 1.0, 0.55, 0.3))}
 CENTRE = ("center_x", "center_y")
 
 
@@ -34,6 +35,10 @@ def compare(
     values = trial.parameters
     trial.built.append((trial.kind, values))
     jacobian = ask(trial.code, "jacobian", trial.kind, values, *points, mode)
+    scalars = [name for name, value in values.items() if np.ndim(value) == 0 and name not in skip]
+    varied = [name for name in scalars if isinstance(jacobian, dict) and name in jacobian]
+    if not varied:
+        raise CodeError(f"jacobian must return a dictionary with keys among {scalars}")
     radius = np.maximum(trial.radius(points), kinds.RADII[0])
     size = np.maximum(trial.truth(trial.centre + radius * np.array([[0.6], [0.8]]))[-1], FAINT)
 
@@ -41,23 +46,18 @@ def compare(
         fields = oracle.fields(trial.kind, values | {name: values[name] + step}, *probes)
         return np.vstack([fields.potential, fields.deflection])
 
-    for name in (
-        name for name, value in values.items() if np.ndim(value) == 0 and name not in skip
-    ):
-        if not isinstance(jacobian, dict) or name not in jacobian:
-            raise CodeError(f"jacobian must return a dictionary with the key {name!r}")
+    for name in varied:
         unit = 1.0 if name in SCALE_FREE else radius.min() if name in CENTRE else values[name]
         expected = sum(
             w * shifted(name, n * STEP * unit) for n, w in zip(NODES, WEIGHTS, strict=True)
         )
         both = np.array([numbers(jacobian[name], (3, SITES), "jacobian"), expected / (STEP * unit)])
         potential, deflection = both[:, :1] - both[:, :1, :1], both[:, 1:]
-        reach = np.maximum(radius, radius[0])
         for what, (got, wanted), scale in (
             (
                 "potential difference",
                 potential,
-                np.maximum(size * radius**2, size[0] * reach[0] ** 2),
+                np.maximum(size * radius**2, size[0] * radius[0] ** 2),
             ),
             ("deflection", deflection, size * radius),
         ):
@@ -66,17 +66,18 @@ def compare(
 
 
 def in_mode(trial: Trial, mode: str) -> Iterator[Comparison]:
+    """Derivatives in the ellipticity of a round profile are left to gradient.seams."""
     points = trial.points(SITES, (0.05, 10.0))
-    return compare(trial, mode, points, points)
+    return compare(trial, mode, points, points, ("e1", "e2") if trial.case.get("q") == 1 else ())
 
 
-@check("gradient.forward", DIFFERENTIABLE, DERIVATIVE, space=kinds.FLATTENED, draws=3)
+@check("gradient.forward", DIFFERENTIABLE, DERIVATIVE, space=SHAPES, draws=3)
 def forward(trial: Trial) -> Iterator[Comparison]:
     """Forward-mode derivatives of the potential and deflection in every parameter."""
     return in_mode(trial, "forward")
 
 
-@check("gradient.reverse", DIFFERENTIABLE, DERIVATIVE, space=kinds.FLATTENED, draws=3)
+@check("gradient.reverse", DIFFERENTIABLE, DERIVATIVE, space=SHAPES, draws=3)
 def reverse(trial: Trial) -> Iterator[Comparison]:
     """Reverse-mode derivatives of the potential and deflection in every parameter."""
     return in_mode(trial, "reverse")

@@ -9,20 +9,20 @@ from numpy.polynomial.legendre import leggauss
 
 from lensval.checks.check import Tolerance, check
 from lensval.checks.comparison import Comparison
-from lensval.checks.kinds import ALL, FLATTENED, POINTS
+from lensval.checks.kinds import ALL, POINTS
 from lensval.checks.trial import Trial, evaluate
 from lensval.protocol import Array
 
 FIRST = Tolerance(
     1e-5,
     1e-2,
-    "An eight-point stencil of step r / 100 errs by less than 1e-8, but magnifies the code's own "
-    "noise a few hundred times.",
+    "An eight-point stencil of step r / 50 errs by less than 1e-7, but magnifies the code's own "
+    "noise a hundredfold.",
 )
 SECOND = Tolerance(
     3e-5, 1e-1, "As for first derivatives, but noise in the potential grows 1e4-fold."
 )
-STEP = 0.01
+STEP = 0.02
 NODES = np.arange(8) - 3.5
 SITES = POINTS // (2 * len(NODES))
 
@@ -59,7 +59,7 @@ class Stencil:
         return Comparison(what, got, expected, scale, self.sites, rounding)
 
 
-@check("identity.gradient", ALL, FIRST, space=FLATTENED, draws=12, sweep=16)
+@check("identity.gradient", ALL, FIRST, draws=12, sweep=16)
 def gradient(trial: Trial) -> Iterator[Comparison]:
     """alpha = grad psi."""
     stencil = Stencil(trial)
@@ -69,7 +69,7 @@ def gradient(trial: Trial) -> Iterator[Comparison]:
     )
 
 
-@check("identity.laplacian", ALL, SECOND, space=FLATTENED, draws=12, sweep=16)
+@check("identity.laplacian", ALL, SECOND, draws=12, sweep=16)
 def laplacian(trial: Trial) -> Iterator[Comparison]:
     """kappa = laplacian(psi) / 2."""
     stencil = Stencil(trial)

@@ -17,6 +17,8 @@ CENTRE: Space = {name: Range(-2, 2, 0, corner=False) for name in ("center_x", "c
 # Axis ratios between 0.9999 and 1 belong to the check seam.round.
 SHAPE: Space = {"q": Range(0.3, 1, 1, decimals=4), "phi": Range(-90, 90, 0, corner=False), **CENTRE}
 FLATTENED: Space = {"q": Range(0.3, 0.95, 0.5, decimals=4)}
+# One narrow range, for checks that are not about the shape, since a code may compile for each.
+ONE_SHAPE: Space = {"q": Range(0.7, 0.9, 0.8, decimals=4)}
 THETA_E: Space = {"theta_E": Range(0.1, 5, 1, log=True)}
 HALO: Space = {"kappa_s": Range(0.01, 2, 1, log=True), "r_s": Range(2, 20, 10)}
 
@@ -64,7 +66,7 @@ KINDS = {
     ),
     "nfw": Kind({**HALO, **SHAPE}, ("kappa_s",), "r_s"),
     "gnfw": GNFW,
-    "gnfwmge": GNFW,
+    "gnfwmge": GNFW._replace(space={**GNFW.space, **ONE_SHAPE}),
 }
 ALL = tuple(KINDS)
 # A gNFW made of Gaussians is an approximation: the checks expansion.* measure it instead.
@@ -110,7 +112,9 @@ def spiral(pattern: float, count: int = POINTS, radii: tuple[float, float] = RAD
     steps = np.arange(count)
     share = (steps + jitter) / count
     if count >= POINTS:
-        share[[0, -1]] = 0, 1
+        share[[0, -1]] = 4e-4, 1 - 4e-4  # the ends of the range, with room for the rounding below
     radius = radii[0] ** (1 - share) * radii[1] ** share
     angle = 2 * np.pi * (turn + steps * (np.sqrt(5) - 1) / 2)
-    return radius * np.array([np.cos(angle), np.sin(angle)])
+    # Short decimals keep a counterexample readable.
+    unit = 10 ** (3 - np.floor(np.log10(radius)))
+    return np.round(radius * np.array([np.cos(angle), np.sin(angle)]) * unit) / unit

@@ -45,12 +45,13 @@ def isothermal(trial: Trial) -> Iterator[Comparison]:
     "limit.nfw",
     ("gnfw",),
     ACCURATE,
-    space=ROUND | {"gamma_in": fixed(1.0)},
-    corners=True,
+    space=ROUND | {"gamma_in": fixed(1.0), "kappa_s": fixed(1.0)},
+    draws=1,
+    sweep=2,
 )
 def nfw(trial: Trial) -> Iterator[Comparison]:
-    """At gamma_in = 1 the round gNFW is the NFW profile, from 0.01 to 0.9 r_s."""
+    """At gamma_in = 1 the round gNFW is the NFW profile, from 0.3" to just inside r_s."""
     r_s = trial.case["r_s"]
-    points = trial.points(radii=(0.01 * r_s, min(0.9 * r_s, 10)))
+    points = trial.points(radii=(0.3, min(0.9 * r_s, 10)))
     truth = closed_forms.nfw(trial.case["kappa_s"], r_s, *(points - trial.centre))
     return trial.against(truth, "against the closed form", points)

@@ -34,7 +34,7 @@ def original_and_transformed(trial: Trial) -> tuple[Any, Any]:
         return lens, trial.lens([*rest, ("sheet", {"kappa": sheet["kappa"] + 1 - lam})])
 
 
-@check("mass_sheet.profile", kinds.ALL, TWICE, space=kinds.FLATTENED, extra=LAMBDA)
+@check("mass_sheet.profile", kinds.EXACT, TWICE, space=kinds.FLATTENED, extra=LAMBDA)
 def profile(trial: Trial) -> Iterator[Comparison]:
     """A profile times lambda, with a sheet of 1 - lambda, has lambda times the source position,
     Fermat potential and Jacobian.

@@ -56,7 +56,9 @@ def moved(trial: Trial, what: str, matrix: Array, shift: complex = 0) -> Iterato
         yield trial.compare(f"{what} and back", quantity, got, expected, points, strength)
 
 
-@check("symmetry.rotation", kinds.ALL, TWICE, space=FLATTENED, extra={"turn": Range(-180, 180, 90)})
+@check(
+    "symmetry.rotation", kinds.EXACT, TWICE, space=FLATTENED, extra={"turn": Range(-180, 180, 90)}
+)
 def rotation(trial: Trial) -> Iterator[Comparison]:
     """Turning the profile about the origin turns its fields."""
     angle = np.radians(trial.case["turn"])
@@ -66,7 +68,7 @@ def rotation(trial: Trial) -> Iterator[Comparison]:
 
 @check(
     "symmetry.translation",
-    (*kinds.CENTRED, "gnfwmge"),
+    kinds.CENTRED,
     TWICE,
     space=FLATTENED,
     extra={"shift_x": Range(-10, 10, 1), "shift_y": Range(-10, 10, 0)},
@@ -76,7 +78,7 @@ def translation(trial: Trial) -> Iterator[Comparison]:
     return moved(trial, "moved", np.eye(2), complex(trial.case["shift_x"], trial.case["shift_y"]))
 
 
-@check("symmetry.reflection", kinds.ALL, TWICE, space=FLATTENED)
+@check("symmetry.reflection", kinds.EXACT, TWICE, space=FLATTENED)
 def reflection(trial: Trial) -> Iterator[Comparison]:
     """Mirroring the profile in the x axis, or in the diagonal, mirrors its fields."""
     yield from moved(trial, "mirrored in y = 0", np.diag([1.0, -1.0]))
@@ -85,7 +87,7 @@ def reflection(trial: Trial) -> Iterator[Comparison]:
 
 @check(
     "symmetry.scaling",
-    kinds.ALL,
+    kinds.EXACT,
     TWICE,
     space={**FLATTENED, "r_s": Range(4, 10, 10)},
     extra={"size": Range(0.5, 2, 2, log=True)},
