@@ -29,26 +29,26 @@ class Experiment(NamedTuple):
 
 LARGE = 2000  # lenses: enough for the posterior to be Gaussian, so that a bias is the model's
 EXPERIMENTS = {
-    "contracted-100": Experiment("The paper's experiment", 200, Survey()),
+    "contracted-100": Experiment("The paper's experiment", 150, Survey()),
     "model-100": Experiment(
         "Lenses from the fitted model", 100, Survey(haloes="model", max_asymmetry=1)
     ),
-    "contracted-400": Experiment("The paper's experiment", 50, Survey(lenses=400)),
-    "contracted": Experiment("The paper's experiment", 12, Survey(lenses=LARGE)),
+    "contracted-400": Experiment("The paper's experiment", 40, Survey(lenses=400)),
+    "contracted": Experiment("The paper's experiment", 10, Survey(lenses=LARGE)),
     "matched": Experiment(
-        "Each halo replaced by its nearest gNFW", 12, Survey(lenses=LARGE, haloes="matched")
+        "Each halo replaced by its nearest gNFW", 10, Survey(lenses=LARGE, haloes="matched")
     ),
     "correlated": Experiment(
         "gNFW haloes on linear relations, their scatters correlated at -0.96 as in the mock",
-        12,
+        10,
         Survey(lenses=LARGE, haloes="model", halo_correlation=-0.96),
     ),
     "independent": Experiment(
-        "The same with independent scatters", 12, Survey(lenses=LARGE, haloes="model")
+        "The same with independent scatters", 10, Survey(lenses=LARGE, haloes="model")
     ),
     "model": Experiment(
         "The same without the asymmetry cut: the fitted model",
-        12,
+        10,
         Survey(lenses=LARGE, haloes="model", max_asymmetry=1),
     ),
 }

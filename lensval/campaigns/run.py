@@ -29,7 +29,7 @@ def run_campaign(
 ) -> dict[str, Any]:
     """Write mocks.csv and summary.json for mocks 0 to count - 1, and return the summary."""
     start, store = perf_counter(), Store(out)
-    settings: dict[str, Any] = {"seed": seed, "scenario": scenario.model_dump(mode="json")}
+    settings = {"seed": seed, "scenario": scenario.model_dump(mode="json")}
     try:
         store.claim(settings, force)
         missing = [index for index in range(count) if store.load(index) is None]
@@ -42,7 +42,7 @@ def run_campaign(
             "campaign",
             seconds=perf_counter() - start,
             seed=seed,
-            configuration=settings["scenario"],
+            configuration=settings,
             targets=scenario.targets,
             **score(records, scenario.calibrated),
         )

@@ -39,13 +39,13 @@ class Store:
 
     def claim(self, settings: Mapping[str, Any], force: bool) -> None:
         """Start a campaign here, or go on with the one that has these settings."""
-        path, settings = self.folder / "campaign.json", {"format": FORMAT, **settings}
+        path, versioned = self.folder / "campaign.json", {"format": FORMAT, **settings}
         if path.exists() and not force:
             try:
                 stored = dict(json.loads(path.read_bytes()))
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"{path} is not a campaign's settings: {error}") from error
-            if differences := "; ".join(_differences(stored, settings)):
+            if differences := "; ".join(_differences(stored, versioned)):
                 raise InputError(
                     f"{self.folder} holds a campaign with other settings: {differences}. "
                     "Choose another --out, or pass --force to discard its mocks."
@@ -57,7 +57,7 @@ class Store:
             raise InputError(f"{self.folder} holds mocks but no {path.name}. Choose another --out.")
         for mock in stale:
             mock.unlink()
-        write_json(path, settings)
+        write_json(path, versioned)
 
     def save(self, record: Record) -> None:
         write_json(self._path(record.index), record.model_dump())

@@ -84,7 +84,7 @@ def first_few(items: list[str], separator: str = ", ", count: int = 5) -> str:
 def _faults(lenses: Catalogue) -> Iterator[tuple[NDArray[np.bool_], str]]:
     for name, (low, high) in RANGES.items():
         values = getattr(lenses, name)
-        yield np.isnan(values), f"{name} is empty. Fill it in, or remove the lens."
+        yield np.isnan(values), f"{name} is empty. Fill it in, or remove the row."
         yield (values < low) | (values > high), f"{name} must be between {low:g} and {high:g}."
     _, name_index, uses = np.unique(lenses.lens_id, return_inverse=True, return_counts=True)
     yield uses[name_index] > 1, "a lens_id is repeated. List each lens once."

@@ -16,7 +16,7 @@ from lensval.population.model import SLOPE_RANGE, Population
 from lensval.population.quadrature import Peak, Rule, find_peak, nodes
 
 # From fast to fine. A fit uses the first that the next confirms.
-RULES = (Rule(3, 3, 2), Rule(5, 4, 3), Rule(9, 7, 4), Rule(17, 15, 6), Rule(33, 31, 10))
+RULES = (Rule(3, 3, 2), Rule(6, 4, 3), Rule(11, 6, 4), Rule(21, 11, 6), Rule(41, 21, 10))
 
 
 class Residuals(NamedTuple):
@@ -79,7 +79,11 @@ class Likelihood(eqx.Module):
     def per_lens(self, population: Population) -> jax.Array:
         # The integral does not depend on where its nodes lie, so its gradient need not either.
         fixed = jax.lax.stop_gradient(population)
-        slope, share, area = nodes(partial(self._misfit, fixed), self.peak(fixed), self.rule)
+        peak = self.peak(fixed)
+        # The data tell steep haloes apart better than shallow ones. So the more they narrow the
+        # population's Gaussian, the longer is the tail to low gamma.
+        skew = 0.75 * jnp.maximum(1 - (peak.slope_width / fixed.sigma_gamma) ** 2, 0)
+        slope, share, area = nodes(partial(self._misfit, fixed), peak, skew, self.rule)
         models = self.families.models(slope, share)
         residuals = self.residuals(population, slope, models)
         inside, tail = _truncation(*self._slope_limits(population, slope, residuals))

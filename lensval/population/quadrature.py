@@ -13,6 +13,7 @@ import numpy as np
 import scipy.special
 from jax import Array
 from jax.lax import rsqrt
+from jax.scipy.special import ndtri
 
 from lensval.population.model import SLOPE_RANGE
 
@@ -21,6 +22,7 @@ Misfit = Callable[[Array, Array], Sequence[Array]]
 
 _DAMPING = 0.3  # added to the curvature in logit f, which vanishes as f tends to 0 or 1
 _LOGIT_LIMIT = 8.0
+_BEND = 2.0
 
 
 class Rule(NamedTuple):
@@ -61,9 +63,12 @@ def find_peak(misfit: Misfit, slope: Array, logit_share: Array, steps: int) -> P
     return jax.lax.fori_loop(0, steps, step, Peak(slope, logit_share, 0 * slope, 0 * slope))
 
 
-def nodes(misfit: Misfit, peak: Peak, rule: Rule) -> tuple[Array, Array, Array]:
-    """gamma, logit f and the area of each node. They broadcast to (shares, slopes, lenses)."""
-    slope, slope_length = _truncated_hermite(peak.slope, peak.slope_width, rule.slopes)
+def nodes(misfit: Misfit, peak: Peak, skew: Array, rule: Rule) -> tuple[Array, Array, Array]:
+    """gamma, logit f and the area of each node. They broadcast to (shares, slopes, lenses).
+
+    A skew from 0 to below 1 spreads the nodes at low gamma and crowds them at high gamma.
+    """
+    slope, slope_length = _slope_nodes(peak, skew, rule.slopes)
     share = peak.ridge(slope)
     _, _, curvature, shift = _across_ridge(misfit, slope, share)
     z, length = (values[:, None, None] for values in _hermite(rule.shares))
@@ -90,15 +95,22 @@ def _hermite(count: int) -> tuple[np.ndarray, np.ndarray]:
     return z, weights * np.exp(z**2 / 2)
 
 
-def _truncated_hermite(centre: Array, width: Array, count: int) -> tuple[Array, Array]:
-    """Hermite nodes and lengths, moved to the same quantiles of a Gaussian cut to gamma's range."""
-    z, length = (values[:, None] for values in _hermite(count))
-    middle, half = np.mean(SLOPE_RANGE), np.ptp(SLOPE_RANGE) / 2
-    # Mirror the centre into the upper half, so that any far tail is the lower, accurate one.
-    side = jnp.where(centre < middle, -1.0, 1.0)
-    offset = jnp.minimum(abs(centre - middle), half + 30 * width)
-    low, high = jax.lax.erfc((offset + np.array([[half], [-half]])) / (np.sqrt(2) * width)) / 2
-    quantile = low + (high - low) * scipy.special.ndtr(z)
-    moved = jax.scipy.special.ndtri(jnp.minimum(quantile, 1 - 1e-16))
-    stretch = width * (high - low) * jnp.exp((moved**2 - z**2) / 2)
-    return middle + side * (offset + width * moved), length * stretch
+def _slope_nodes(peak: Peak, skew: Array, count: int) -> tuple[Array, Array]:
+    """Hermite nodes and lengths, at the same quantiles of a skewed Gaussian cut to gamma's range.
+
+    gamma = centre + width (z - skew (sqrt(a^2 + z^2) - a)), for a unit Gaussian z and a = _BEND.
+    """
+    reach = 30 * peak.slope_width  # as far as erfc has digits
+    centre = jnp.clip(peak.slope, SLOPE_RANGE[0] - reach, SLOPE_RANGE[1] + reach)
+    ends = (np.array(SLOPE_RANGE)[:, None] - centre) / peak.slope_width - skew * _BEND
+    ends = (ends + skew * jnp.sqrt(ends**2 + _BEND**2 * (1 - skew**2))) / (1 - skew**2)
+    # Mirror z where that makes a far tail the lower one, which is accurate.
+    side = jnp.where(centre < np.mean(SLOPE_RANGE), -1.0, 1.0)
+    below = jax.lax.erfc(-side * ends / np.sqrt(2)) / 2
+    least, mass = jnp.minimum(*below), abs(below[1] - below[0])
+
+    nodes, length = (values[:, None] for values in _hermite(count))
+    z = side * ndtri(jnp.minimum(least + mass * scipy.special.ndtr(nodes), 1 - 1e-16))
+    root = jnp.sqrt(_BEND**2 + z**2)
+    stretch = peak.slope_width * (1 - skew * z / root) * mass * jnp.exp((z**2 - nodes**2) / 2)
+    return centre + peak.slope_width * (z - skew * (root - _BEND)), length * stretch

@@ -91,13 +91,13 @@ def check_example() -> dict[str, Any]:
 
     followed = sheets_followed(composite, example, [(0, np.inf), (0, np.inf), SLOPE_RANGE])
     nearest_power_law = [radius, 1 + shape(composite, *example)[0]]
-    haloes = [shape(composite, 0, 1, slope) for slope in np.linspace(*SLOPE_RANGE, 15)]
     return {
         "passed": followed[0] <= SHEETS[0],
         "theta_E": radius,
         "followed": followed,
         "followed_by_power_law": sheets_followed(power_law, nearest_power_law, [(0, 9), (1, 3)]),
         "shape": shape(composite, *example),
-        "model_outline": [shape(composite, 1, 0, 1), *haloes],
+        "stars": shape(composite, 1, 0, 1),
+        "haloes": [shape(composite, 0, 1, slope) for slope in np.linspace(*SLOPE_RANGE, 15)],
         "power_laws": [shape(power_law, radius, gamma) for gamma in np.linspace(1.3, 2.5, 13)],
     }

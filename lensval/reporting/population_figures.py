@@ -1,6 +1,7 @@
 """The four figures of Sonnenfeld (2021), for any sample and any number of its fits."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +85,9 @@ def _h0_figure(
 def _sheet_figure(sheet: Mapping[str, Any]) -> Figure:
     figure = Figure(figsize=(7.5, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel=r"$1 - \psi''$", ylabel=r"$\psi' \psi'''$")
-    axes.fill(*np.transpose(sheet["model_outline"]), color="#f3cfdc", label="stars and gNFW")
+    for pair in pairwise(sheet["haloes"]):  # mixtures lie on the lines from the stars to each halo
+        (mixtures,) = axes.fill(*np.transpose([sheet["stars"], *pair]), color="#f3cfdc")
+    mixtures.set_label("stars and gNFW")
     axes.plot(*np.transpose(sheet["power_laws"]), color=COLOURS[2], label="power laws")
     transformed = np.outer(sheet["shape"], [0.9, 1.1])
     axes.plot(*transformed, color=COLOURS[0], linewidth=2, label=r"$\lambda$ = 0.9 to 1.1")
