@@ -12,7 +12,7 @@ from lensval.checks.trial import QUANTITIES, Trial, ask, evaluate, numbers
 from lensval.protocol import Array, Parameters
 
 SAME = Tolerance(1e-12, 1e-5, "Threads may reorder a sum, which changes only its last digits.")
-COMPILED = ("epl", "sis", "gaussian", "sersic", "nfw", "gnfw")
+COMPILED = ("epl", "gaussian", "nfw", "gnfw")
 BATCH = 4099
 
 

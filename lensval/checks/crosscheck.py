@@ -49,7 +49,17 @@ def profile(trial: Trial) -> Iterator[Comparison]:
     return both_profiles(trial, ("potential", "deflection", "convergence", "hessian"))
 
 
-@check("crosscheck.round", ("sersic", "gnfw"), TWICE, space={"q": fixed(1.0)}, needs_peer=True)
+@check(
+    "crosscheck.round",
+    ("sersic", "gnfw"),
+    Tolerance(
+        2e-5,
+        2e-3,
+        "At one point in 1e5, the adaptive quadrature of lenstronomy's gNFW stops 4e-6 short.",
+    ),
+    space={"q": fixed(1.0)},
+    needs_peer=True,
+)
 def round_profile(trial: Trial) -> Iterator[Comparison]:
     """The deflection of the round profiles."""
     return both_profiles(trial, ("deflection",))

@@ -95,9 +95,11 @@ class Runner:
     def _search(self, check: Check, record: Record) -> Iterator[Finding]:
         """Measure the planned cases. An error of the code, or its slowness, goes on the record."""
         space = check.space_for(record.profile)
+        # A profile with few parameters needs few points, but every check keeps at least eight.
+        sweep = max(check.sweep * min(1, len(space) / 7) ** 2, min(check.sweep, 8))
         planned = [
             *cases.draw(space, math.ceil(check.draws * self.effort), self.seed),
-            *cases.sweep(space, math.ceil(check.sweep * self.effort), self.seed, check.corners),
+            *cases.sweep(space, math.ceil(sweep * self.effort), self.seed, check.corners),
         ]
         seconds: list[float] = []
         first_failure = len(planned)
@@ -163,7 +165,7 @@ def run_checks(
         with suppress(Empty):
             while True:
                 profile = waiting.get_nowait()
-                for check in [check for check, wanted in selection if wanted == profile]:
+                for check in (check for check, wanted in selection if wanted == profile):
                     record = records[check.name, profile] = runner.run(check, profile)
                     on_record(record)
 
@@ -172,7 +174,7 @@ def run_checks(
         try:
             work()
         except BaseException:
-            selection.clear()  # so that the other threads end with the profile in hand
+            selection.clear()  # so that the other threads end with the check in hand
             raise
         for other in others:
             other.result()

@@ -14,8 +14,10 @@ from typing import Any, Self
 from lensval.protocol import CodeError, Crash, worker
 
 LOAD_SECONDS = 300.0
-# Once a method has hung, each later check waits only this share of the timeout for it.
-PATIENCE_AFTER_HANG = 0.2
+# Dozens of checks call each method. So once a code has hung, it gets this share of the timeout,
+# and a method that has hung this often for one kind of profile is not called again.
+PATIENCE_AFTER_HANG = 0.25
+MOST_HANGS = 3
 
 
 class Process:
@@ -77,14 +79,15 @@ class Proxy:
     def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         remote, process = self._remote, self._process
         topic = args[0] if method == "profile" else self._topic
-        seconds = LOAD_SECONDS if method == "load" else remote.timeout
-        if (topic, method) in remote.hangs:
-            seconds *= PATIENCE_AFTER_HANG
+        if remote.hangs.count((topic, method)) >= MOST_HANGS:
+            raise Crash(f"{method} has hung {MOST_HANGS} times, and was not called again")
+        seconds = remote.timeout * (PATIENCE_AFTER_HANG if remote.hangs else 1)
+        seconds = LOAD_SECONDS if method == "load" else seconds
         try:
             status, value = process.request(self._handle, method, args, kwargs, seconds)
         finally:
             if process.hung:
-                remote.hangs.add((topic, method))
+                remote.hangs.append((topic, method))
         match status:
             case "absent":
                 raise NotImplementedError(value)
@@ -115,7 +118,7 @@ class Remote:
         source: str,
     ) -> None:
         self.timeout, self.source = timeout, source
-        self.hangs: set[tuple[str, str]] = set()
+        self.hangs: list[tuple[str, str]] = []
         own_paths = sys.path if python == sys.executable else []
         self._load_arguments = target, [str(path) for path in [*paths, *own_paths]]
         self._start = partial(Process, python, environment)

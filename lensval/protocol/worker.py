@@ -5,6 +5,7 @@ This file runs as a script, and needs only NumPy and Python 3.9 or later.
 
 from __future__ import annotations
 
+import gc
 import sys
 import traceback
 from contextlib import suppress
@@ -114,5 +115,6 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # codes that trace and compile make many short-lived objects
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         serve(Connection(int(sys.argv[1])))

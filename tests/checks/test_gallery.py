@@ -1,6 +1,6 @@
 """Planted faults, each a wrapper around the reference, and the checks that must catch them.
 
-A check's cases depend only on the seed, so what catches a fault here catches it in a full run.
+The sweeps alone must catch them. Those depend only on the seed, so a default run has them too.
 The first group re-enacts faults that have been reported or measured in lens codes.
 """
 
@@ -16,6 +16,7 @@ from lensval.adapters.reference import Reference
 from lensval.checks import CATALOGUE, run_checks
 from lensval.checks.trial import QUANTITIES
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:lenstronomy")
 RIGHT = Reference()
 
 
@@ -338,6 +339,12 @@ SUBTLE = {
 GALLERY = REPORTED | SUBTLE
 
 
+@pytest.fixture(autouse=True)
+def sweeps_alone(monkeypatch):
+    monkeypatch.setattr("lensval.checks.cases.draw", lambda *_: [])
+    monkeypatch.setattr("lensval.checks.run.SHRINK_SECONDS", 0)
+
+
 @pytest.fixture(scope="module")
 def peer():
     from lensval.adapters.lenstronomy import Lenstronomy
@@ -346,8 +353,7 @@ def peer():
 
 
 @pytest.mark.parametrize("fault", GALLERY)
-def test_the_fault_is_caught(fault, peer, monkeypatch):
-    monkeypatch.setattr("lensval.checks.run.SHRINK_SECONDS", 0)
+def test_the_fault_is_caught(fault, peer):
     code, catchers = GALLERY[fault]
     records = run_checks(code, catchers.split(), peer=peer)
     assert {record.label: record.status for record in records if record.status != "fail"} == {}
@@ -378,8 +384,7 @@ def test_every_check_catches_a_fault_and_no_fault_needs_a_peer():
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(1, 6))
 @pytest.mark.parametrize("fault", GALLERY)
-def test_the_fault_is_caught_on_other_seeds(fault, seed, monkeypatch):
-    monkeypatch.setattr("lensval.checks.run.SHRINK_SECONDS", 0)
+def test_the_fault_is_caught_on_other_seeds(fault, seed):
     code, catchers = GALLERY[fault]
     alone = [name for name in catchers.split() if not name.startswith("crosscheck")]
     assert any(record.status == "fail" for record in run_checks(code, alone, seed=seed))

@@ -61,6 +61,12 @@ def test_a_bad_method_costs_only_its_own_check(tmp_path, potential, status, mess
     assert message in bad.counterexample
 
 
+def test_a_method_that_always_hangs_is_given_up(tmp_path):
+    with load(adapter(tmp_path, "time.sleep(1000)"), timeout=1) as code:
+        records = run_checks(code, ["symmetry[sheet]", "seam[sheet]"])
+    assert ["not called again" in r.counterexample for r in records] == [False] * 3 + [True] * 2
+
+
 def test_a_constant_in_the_potential_is_no_fault(tmp_path):
     with load(adapter(tmp_path, RIGHT + " + 1e3")) as code:
         records = run_checks(code, ["[sheet]"], effort=0.1, jobs=2)
