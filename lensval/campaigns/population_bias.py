@@ -33,22 +33,22 @@ EXPERIMENTS = {
     "model-100": Experiment(
         "Lenses from the fitted model", 100, Survey(haloes="model", max_asymmetry=1)
     ),
-    "contracted-400": Experiment("The paper's experiment", 40, Survey(lenses=400)),
-    "contracted": Experiment("The paper's experiment", 10, Survey(lenses=LARGE)),
+    "contracted-400": Experiment("The paper's experiment", 30, Survey(lenses=400)),
+    "contracted": Experiment("The paper's experiment", 8, Survey(lenses=LARGE)),
     "matched": Experiment(
-        "Each halo replaced by its nearest gNFW", 10, Survey(lenses=LARGE, haloes="matched")
+        "Each halo replaced by its nearest gNFW", 8, Survey(lenses=LARGE, haloes="matched")
     ),
     "correlated": Experiment(
         "gNFW haloes on linear relations, their scatters correlated at -0.96 as in the mock",
-        10,
+        8,
         Survey(lenses=LARGE, haloes="model", halo_correlation=-0.96),
     ),
     "independent": Experiment(
-        "The same with independent scatters", 10, Survey(lenses=LARGE, haloes="model")
+        "The same with independent scatters", 8, Survey(lenses=LARGE, haloes="model")
     ),
     "model": Experiment(
         "The same without the asymmetry cut: the fitted model",
-        10,
+        8,
         Survey(lenses=LARGE, haloes="model", max_asymmetry=1),
     ),
 }

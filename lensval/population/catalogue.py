@@ -15,7 +15,7 @@ Array = NDArray[np.float64]
 MAX_LENSES = 20_000
 DELAY_COLUMNS = ("dt_obs_days", "dt_frac_err", "dt_err_days")
 RANGES = {
-    "z_lens": (0.01, 5),
+    "z_lens": (0.05, 5),
     "z_source": (0.01, 20),
     "theta1_arcsec": (-30, 30),
     "theta2_arcsec": (-30, 30),

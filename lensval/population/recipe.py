@@ -38,7 +38,7 @@ class Survey(Table):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        near, far = 0.05, RANGES["z_source"][1]
+        near, far = RANGES["z_lens"][0], RANGES["z_source"][1]
         redshifts = [near, *self.z_lens, self.z_source[0] - 0.1 + 1e-9, self.z_source[1], far]
         if redshifts != sorted(redshifts) or self.z_source[0] > self.z_source[1]:
             raise ValueError(

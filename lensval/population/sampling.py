@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -23,7 +23,8 @@ Sampler = Literal["nuts", "importance"]
 
 MAX_QUADRATURE_ERROR = 0.1
 
-_CHAINS, _WARMUP, _DRAWS = 4, 40, 300  # for each round of NUTS
+_CHAINS, _DRAWS, _DISCARDED = 4, 350, 20  # for NUTS; the draws are those of one round
+_FIRST_STRIDE, _LEAST_STRIDE = 1.4, 0.1  # multiples of run_nuts's untuned step of 0.3
 _BATCH, _MIN_BATCHES = 1000, 3  # the first batch of importance draws can miss a tail unnoticed
 _MAX_ROUNDS = 20
 
@@ -68,29 +69,29 @@ def sample(
 
 
 def _nuts(target: Target, ess: float, random: np.random.Generator) -> Fit:
-    """Lengthen the chains until they converge. Each round takes its metric from those before."""
+    """Lengthen the chains until they converge. Each round takes its metric from those before.
+
+    The step is not tuned to an acceptance rate. The quadrature's gradient is a little off that of
+    its value, so some rejections remain at any step, and tuning can shrink it without end.
+    """
     starts, metric = random.normal(size=(_CHAINS, len(NAMES))), np.eye(len(NAMES))
-    rounds, rejection = [], 0.08
+    rounds, stride = [], _FIRST_STRIDE
     for _ in range(_MAX_ROUNDS):
+        key, covariance = jax.random.key(random.integers(2**32)), floats(stride**2 * metric)
         chains = run_nuts(
-            target,
-            floats(starts),
-            jax.random.key(random.integers(2**32)),
-            warmup=_WARMUP,
-            draws=_DRAWS,
-            covariance=floats(metric),
-            adapt_metric=False,
-            target_acceptance=cast(float, np.array(1 - rejection)),  # an array is not compiled in
+            target, floats(starts), key, warmup=0, draws=_DRAWS, covariance=covariance
         )
         rounds.append((*chains[:3], *target.points(np.asarray(chains.positions))))
-        y, log_density, diverging, parameters, log_prior = map(np.hstack, zip(*rounds, strict=True))
+        y, log_density, diverging, parameters, log_prior = (
+            np.hstack(parts)[:, _DISCARDED:] for parts in zip(*rounds, strict=True)
+        )
         posterior = Posterior(_named(parameters), diverging=diverging)
         fit = _judge(target, posterior, log_density - log_prior, ess)
-        if fit.diagnostics["converged"]:
+        if fit.diagnostics["converged"] or stride < _LEAST_STRIDE:
             break
-        starts, metric = y[:, -1], np.cov(y.reshape(-1, len(NAMES)).T)
+        starts, metric = y[:, -1], 0.8 * np.cov(y.reshape(-1, len(NAMES)).T) + 0.2 * metric
         if diverging.mean() > MAX_DIVERGENT_FRACTION:  # begin again, with shorter steps
-            rounds, rejection = [], max(rejection / 2.5, 0.005)
+            rounds, stride = [], stride / 1.6
     return fit
 
 
