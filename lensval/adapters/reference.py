@@ -10,7 +10,6 @@ from lensval import light, mass
 from lensval.adapters.autodiff import JaxCode
 from lensval.cosmology import FlatLCDM
 from lensval.imaging import Camera, Grid, gaussian_log_likelihood
-from lensval.inference.priors import SplitNormal
 from lensval.lensing import Lens, time_delays
 from lensval.numerics.arrays import floats
 from lensval.numerics.backend import cache_compilations
@@ -59,6 +58,8 @@ class Reference(JaxCode):
         return distance(z_lens), distance(z_source), distance(z_source, z_lens), d_dt
 
     def delay_log_likelihood(self, model: Array, observed: Any, lower: Any, upper: Any) -> Any:
+        from lensval.inference.priors import SplitNormal  # only this check should wait for NumPyro
+
         return SplitNormal(observed, lower, upper, -np.inf, np.inf).log_prob(model).sum()
 
 

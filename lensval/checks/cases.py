@@ -104,7 +104,7 @@ def _draw(axes: tuple[tuple[str, Range | Choice], ...], count: int, seed: int) -
 def sweep(space: Space, count: int, seed: int, corners: bool) -> list[Case]:
     """`count` Sobol points, which leave no large hole as random draws do.
 
-    With `corners`, every combination of the ends of the ranges and of the choices comes too.
+    With `corners`, every combination of the ends of the ranges and of the choices comes first.
     """
     ends = {
         name: axis.values if isinstance(axis, Choice) else (axis.low, axis.high)
@@ -112,7 +112,7 @@ def sweep(space: Space, count: int, seed: int, corners: bool) -> list[Case]:
         if axis.corner
     }
     pinned = [dict(zip(ends, values, strict=True)) for values in product(*ends.values())]
-    pins: list[Case] = [{}] * count + (pinned if corners else [])
+    pins: list[Case] = (pinned if corners else []) + [{}] * count
     shares = Sobol(len(space), rng=seed).random_base2(len(pins).bit_length())
     shares = np.clip((shares - EDGE) / (1 - 2 * EDGE), 0, 1)
     return [

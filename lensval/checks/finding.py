@@ -21,7 +21,8 @@ class Finding(NamedTuple):
 
 def measure(check: Check, trial: Trial) -> Finding:
     """The worst of a case's comparisons."""
-    findings = (Finding(trial, each, each.error) for each in check.measure(trial))
+    with np.errstate(all="ignore"):  # NaN from the code is a finding, and needs no warning
+        findings = [Finding(trial, each, each.error) for each in check.measure(trial)]
     return max(findings, key=lambda finding: finding.error)
 
 

@@ -144,5 +144,4 @@ def magnification(trial: Trial) -> Iterator[Comparison]:
     parts, points = systems.components(trial.case), trial.points(radii=(0.3, 3.0))
     got = systems.at_images(trial.lens(parts), "magnification", points)
     scale = np.maximum(1, lenses.lens(parts, points).mean_convergence) ** 2
-    with np.errstate(divide="ignore"):
-        yield Comparison("1 / mu", 1 / got, 1 / lenses.magnification(parts, points), scale, points)
+    yield Comparison("1 / mu", 1 / got, 1 / lenses.magnification(parts, points), scale, points)

@@ -98,8 +98,8 @@ class Runner:
         # A profile with few parameters needs few points, but every check keeps at least eight.
         sweep = max(check.sweep * min(1, len(space) / 7) ** 2, min(check.sweep, 8))
         planned = [
-            *cases.draw(space, math.ceil(check.draws * self.effort), self.seed),
             *cases.sweep(space, math.ceil(sweep * self.effort), self.seed, check.corners),
+            *cases.draw(space, math.ceil(check.draws * self.effort), self.seed),
         ]
         seconds: list[float] = []
         first_failure = len(planned)

@@ -56,13 +56,12 @@ def blob(trial: Trial, psf: Array, shape: tuple[int, int] = (48, 48)) -> Scene:
 def ring(trial: Trial, lam: float = 1.0) -> Scene:
     """A lensed host with its quasar's images, after a mass-sheet transform by `lam`.
 
-    Each quasar is moved to the middle of its pixel, where no code needs to interpolate.
+    Each quasar is moved to the middle of a pixel well inside the frame, so no code interpolates.
     """
     beta, scale = systems.source(trial), 0.12
     (center_x, center_y), shape = lam * beta.ravel(), kinds.ellipticity(0.7, 25.0)
     host = {"flux": 30 * lam**2, "sigma": 0.15 * lam, "center_x": center_x, "center_y": center_y}
-    images = (np.floor(systems.true_images(trial, beta) / scale) + 0.5) * scale
-    images = images[:, np.abs(images).max(axis=0) < 1.6]
+    images = (np.floor(systems.true_images(trial, beta).clip(-1.5, 1.5) / scale) + 0.5) * scale
     # Always four, so that a code compiles once: a double lists its images twice.
     quasars = [
         {"x": x, "y": y, "flux": 10.0 * (i + 1)}

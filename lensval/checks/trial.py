@@ -15,8 +15,9 @@ from lensval.protocol import Array, Code, CodeError, Components, Parameters, wor
 # The number of arrays that each required method returns.
 ARRAYS = {"potential": 1, "deflection": 2, "convergence": 1, "hessian": 3}
 QUANTITIES = tuple(ARRAYS)
-# A code may keep any constant in its potential, and so lose this many units in its last place.
+# A code may keep a constant in its potential, and so lose this many units in its last place.
 ULPS = 16
+LARGEST_CONSTANT = 1e5
 # Below this mean convergence, as of a shear of zero, errors count as absolute.
 FAINT = 1e-9
 KAPPA_AND_SHEAR = np.array([[1, 0, 1], [1, 0, -1], [0, 2, 0]]) / 2
@@ -29,8 +30,7 @@ class Unsupported(Exception):
 def ask(target: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call the code under test, so that whatever it raises is told from a fault of ours."""
     try:
-        with np.errstate(all="ignore"):
-            result = worker.call(target, method, *args, **kwargs)
+        result = worker.call(target, method, *args, **kwargs)
     except CodeError:
         raise
     except NotImplementedError as error:
@@ -107,7 +107,11 @@ class Trial:
         return np.maximum(self.truth(points).mean_convergence, FAINT)
 
     def rounding(self, magnitude: Array) -> Array:
-        return ULPS * float(np.finfo(self.precision).eps) * np.abs(magnitude)
+        return (
+            ULPS
+            * float(np.finfo(self.precision).eps)
+            * np.minimum(np.abs(magnitude), LARGEST_CONSTANT)
+        )
 
     def compare(
         self, what: str, quantity: str, got: Array, expected: Array, points: Array, strength: Array

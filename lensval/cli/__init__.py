@@ -1,5 +1,8 @@
 """The command line: parse, call, print. Commands import their work only when they run."""
 
+import os
+
+import platformdirs
 import typer
 
 from lensval.cli import campaign, check, population, report, scorecard
@@ -20,6 +23,8 @@ app.command()(report.report)
 
 def main() -> None:
     """Exit with 0 if all passed, 1 if a check or fit failed, and 2 on bad input."""
+    # Hypothesis would otherwise leave a folder of its own wherever the command is run.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", platformdirs.user_cache_dir("lensval"))
     try:
         app()
     except InputError as error:

@@ -50,6 +50,7 @@ def adapter(folder, potential):
         ("return x + 1j", "error", "must return real numbers"),
         ("return object()", "error", "expected numbers or arrays"),
         ("x *= 2; return x", "error", "overwrote an array"),
+        ("return 0 * x + 1e30", "fail", "got 0, expected"),
         ("return x * np.nan", "fail", "got nan"),
     ],
 )
