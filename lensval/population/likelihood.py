@@ -81,8 +81,9 @@ class Likelihood(eqx.Module):
         fixed = jax.lax.stop_gradient(population)
         peak = self.peak(fixed)
         # The data tell steep haloes apart better than shallow ones. So the more they narrow the
-        # population's Gaussian, the longer is the tail to low gamma.
-        skew = 0.75 * jnp.maximum(1 - (peak.slope_width / fixed.sigma_gamma) ** 2, 0)
+        # population's Gaussian, the longer is the tail to low gamma, if the range has room for one.
+        room = jnp.clip((peak.slope - SLOPE_RANGE[0]) / (3 * peak.slope_width) - 1 / 3, 0, 1)
+        skew = 0.75 * room * jnp.maximum(1 - (peak.slope_width / fixed.sigma_gamma) ** 2, 0)
         slope, share, area = nodes(partial(self._misfit, fixed), peak, skew, self.rule)
         models = self.families.models(slope, share)
         residuals = self.residuals(population, slope, models)

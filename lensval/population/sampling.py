@@ -25,7 +25,7 @@ MAX_QUADRATURE_ERROR = 0.1
 
 _CHAINS, _DRAWS, _DISCARDED = 4, 350, 20  # for NUTS; the draws are those of one round
 _FIRST_STRIDE, _LEAST_STRIDE = 1.4, 0.1  # multiples of run_nuts's untuned step of 0.3
-_BATCH, _MIN_BATCHES = 1000, 3  # the first batch of importance draws can miss a tail unnoticed
+_BATCH = 1000  # importance draws in one round
 _MAX_ROUNDS = 20
 
 
@@ -112,7 +112,9 @@ def _importance(target: Target, ess: float, random: np.random.Generator) -> Fit 
         log_weights = log_prior + log_likelihoods - log_proposal
         posterior = Posterior(_named(parameters[None]), log_weights[None])
         fit = _judge(target, posterior, log_likelihoods[None], ess)
-        if fit.diagnostics["converged"] and len(batches) >= _MIN_BATCHES:
+        # Unless the posterior is as good as Gaussian, the first batch can miss a tail unnoticed.
+        settled = len(batches) >= 3 or fit.diagnostics["ess"] > 0.6 * len(y)
+        if fit.diagnostics["converged"] and settled:
             return fit
         # Capping the largest weights keeps one draw from collapsing the next proposal.
         weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-30]))

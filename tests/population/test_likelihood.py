@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 
 from lensval.population.catalogue import read_catalogue
-from lensval.population.likelihood import Likelihood
+from lensval.population.likelihood import RULES, Likelihood
 from lensval.population.model import Population
 from lensval.population.recipe import PAPER_TRUTH, Survey
 from lensval.population.simulate import simulate
@@ -73,9 +73,11 @@ def test_the_quadrature_holds_at_the_least_scatters_and_at_the_edge(truth, delay
         assert ours[lens] == pytest.approx(on_a_fine_grid(likelihood, seen, truth, lens), abs=2e-3)
 
 
-def test_the_gradient_matches_differences(paper_mock):
+def test_the_gradient_matches_differences_of_a_fine_rule(paper_mock):
+    """Differences of the same rule would include the motion of its few nodes."""
     likelihood, point = Likelihood.of(paper_mock.catalogue), np.array(FLOOR)
-    expected = approx_fprime(point, lambda at: per_lens(at, likelihood).sum(), 1e-7)
+    fine = replace(likelihood, rule=RULES[-1])
+    expected = approx_fprime(point, lambda at: per_lens(at, fine).sum(), 1e-7)
     np.testing.assert_allclose(gradient(point, likelihood), expected, rtol=5e-3, atol=0.05)
 
 

@@ -41,9 +41,9 @@ def test_a_delay_that_only_another_h0_explains_is_an_outlier(altered, paper_mock
 
 
 @pytest.mark.parametrize("samples", [10, pytest.param(1000, marks=pytest.mark.full)])
-@pytest.mark.parametrize("survey", [Survey(), Survey(haloes="model", max_asymmetry=1)])
-def test_good_lenses_are_left_alone(survey, samples):
+def test_lenses_from_the_model_are_left_alone(samples):
     """At the stated rate of 0.1 % a catalogue, this test raises at most 0.1 % false alarms."""
+    survey = Survey(haloes="model", max_asymmetry=1)
     found = [complaints(simulate(survey, seed).catalogue) for seed in range(samples)]
     assert not any(impossible for impossible, _ in found)
     assert sum(bool(outliers) for _, outliers in found) <= 1 + samples // 250

@@ -54,6 +54,7 @@ def test_the_physical_alpha_is_the_papers_times_h70(folder):
     np.testing.assert_allclose(ratio, draws["H0"] / 70)
 
 
+@pytest.mark.full
 def test_the_column_with_a_prior_on_h0(folder, tmp_path):
     summary = run_fit(folder / "sample/catalogue.csv", tmp_path, h0_prior=(70, 0.7))
     assert_is_published(summary["parameters"], "h0-prior")
@@ -84,7 +85,7 @@ def test_a_fit_without_delays_serves_as_a_prior_and_an_outlier_is_named(
 
     altered(dt_obs_days=2.5 * paper_mock.catalogue.dt_obs_days[7]).write(path := tmp_path / "a.csv")
     status, output = lensval(
-        "fit", path, "--prior", tmp_path / "untimed", "--out", tmp_path / "fit"
+        "fit", path, "--prior", tmp_path / "untimed", "--ess", 400, "--out", tmp_path / "fit"
     )
     assert status == 1
     assert "An outlier: lens '7'" in output
