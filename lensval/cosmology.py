@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from astropy import constants, units
 from jax import Array
 from jax.typing import ArrayLike
 
-from lensval.numerics.arrays import floats, parameter
+from lensval.numerics.arrays import Module, floats, parameter
 from lensval.numerics.quadrature import gauss_legendre
 
 ARCSEC = np.pi / 648_000
@@ -18,7 +17,7 @@ GRAVITY = constants.G.to_value(units.Mpc * (units.km / units.s) ** 2 / units.Msu
 _NODES, _WEIGHTS = gauss_legendre(24)
 
 
-class FlatLCDM(eqx.Module):
+class FlatLCDM(Module):
     """H(z) = H0 sqrt(Omega_m (1 + z)^3 + 1 - Omega_m), with H0 in km/s/Mpc."""
 
     H0: Array = parameter()

@@ -1,16 +1,16 @@
 """Surface-brightness profiles, in flux per arcsec^2."""
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import gammaln
+from jax.typing import ArrayLike
 
-from lensval.numerics.arrays import parameter
+from lensval.numerics.arrays import Module, parameter
 from lensval.numerics.geometry import circularise
 from lensval.numerics.special import sersic_b
 
 
-class Sersic(eqx.Module):
+class Sersic(Module):
     """I = I_0 exp(-b (R / R_sersic)^(1/n)), with total `flux`, half of it within R_sersic."""
 
     flux: Array = parameter()
@@ -21,12 +21,12 @@ class Sersic(eqx.Module):
     center_x: Array = parameter(default=0.0)
     center_y: Array = parameter(default=0.0)
 
-    def standardise(self, x: Array, y: Array) -> tuple[Array, Array]:
+    def standardise(self, x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         """Coordinates in which this profile is round, centred and of unit half-light radius."""
         u, v = circularise(x - self.center_x, y - self.center_y, self.e1, self.e2)
         return u / self.R_sersic, v / self.R_sersic
 
-    def brightness(self, x: Array, y: Array) -> Array:
+    def brightness(self, x: ArrayLike, y: ArrayLike) -> Array:
         u, v = self.standardise(x, y)
         n, b = self.n_sersic, sersic_b(self.n_sersic)
         area = jnp.pi * self.R_sersic**2 * jnp.exp(gammaln(2 * n + 1) - 2 * n * jnp.log(b))
@@ -35,8 +35,8 @@ class Sersic(eqx.Module):
         return self.flux / area * jnp.exp(-b * jnp.exp(log_square / (2 * n)))
 
 
-class MGE(eqx.Module):
-    """I = sum_i flux_i / (2 pi sigma_i^2) exp(-R_i^2 / (2 sigma_i^2)), with one entry a Gaussian."""
+class MGE(Module):
+    """I = sum_i flux_i / (2 pi sigma_i^2) exp(-R_i^2 / (2 sigma_i^2)), one entry a Gaussian."""
 
     flux: Array = parameter()
     sigma: Array = parameter()
@@ -45,7 +45,7 @@ class MGE(eqx.Module):
     center_x: Array = parameter(default=0.0)
     center_y: Array = parameter(default=0.0)
 
-    def brightness(self, x: Array, y: Array) -> Array:
+    def brightness(self, x: ArrayLike, y: ArrayLike) -> Array:
         columns = self.flux, self.sigma, self.e1, self.e2, self.center_x, self.center_y
         total = jnp.zeros(())
         for flux, sigma, e1, e2, x0, y0 in zip(

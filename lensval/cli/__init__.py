@@ -5,7 +5,7 @@ import os
 import platformdirs
 import typer
 
-from lensval.cli import campaign, check, population, report, scorecard
+from lensval.cli import campaign, check, lens, population, report, scorecard, validate
 from lensval.io import InputError
 
 app = typer.Typer(
@@ -14,6 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(validate.validate)
+app.command()(lens.simulate)
+app.command()(lens.fit)
 app.command()(campaign.campaign)
 app.add_typer(population.app, name="population")
 app.command()(check.check)

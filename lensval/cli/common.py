@@ -1,6 +1,8 @@
 """Options and endings that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from time import perf_counter
 from typing import Annotated
 
 import typer
@@ -8,6 +10,12 @@ import typer
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the random numbers.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace another run's results in --out.")]
+
+
+def progress_lines() -> Callable[[str], None]:
+    """Prints each step, with the time so far, to standard error."""
+    start = perf_counter()
+    return lambda step: typer.echo(f"[{perf_counter() - start:4.0f} s] {step}", err=True)
 
 
 def finish(out: Path) -> None:

@@ -1,6 +1,6 @@
 """Rendering: the sky convolved with the PSF, at each pixel."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,51 +10,50 @@ from numpy.typing import ArrayLike
 from scipy.fft import next_fast_len
 
 from lensval.imaging.grid import Grid
-from lensval.numerics.quadrature import Floats
+from lensval.numerics.arrays import Module
 
 Binning = Literal["sinc", "box"]
+_TAPER = 2.0  # pixels
 
 
-class Camera(eqx.Module):
+class Camera(Module):
     """Renders extended light and point sources through one PSF.
 
     `psf` is the image of a point source at the centre of its array, as the detector records it, on
-    the image's pixels. It is read as a band-limited function, so a shift does not blur it.
+    the image's pixels. Between them it is interpolated by a sinc, which does not blur it, tapered
+    by a Gaussian, so that an undersampled kernel does not ring across the frame.
 
-    It already holds the pixel's response, so by default sub-pixels are combined by sinc
+    It already holds the pixel's response, so by default sub-pixels are combined by that same
     interpolation, and a shrinking source tends to a point source. `binning="box"` averages them
     instead, as lenstronomy and Herculens do, which applies that response a second time.
     """
 
     grid: Grid = eqx.field(static=True)
     supersampling: int = eqx.field(static=True)
+    rays: Array  # x and y of every sub-pixel, in arcsec: (2, rows, columns)
     transfer: Array
-    binners: tuple[Array, Array]
+    binners: list[Array]
 
     def __init__(
         self, grid: Grid, psf: ArrayLike, supersampling: int = 2, binning: Binning = "sinc"
     ) -> None:
         kernel = np.asarray(psf, float)
-        # Padding keeps light from wrapping round; an odd size has no ambiguous Nyquist term.
-        padded = [
-            _odd_fast_size(max(n + k // 2 + 2, k))
-            for n, k in zip(grid.shape, kernel.shape, strict=True)
-        ]
-        rows, columns = np.fft.fftfreq(padded[0])[:, None], np.fft.rfftfreq(padded[1])
-        middle = (np.array(kernel.shape) - 1) / 2
-        recentre = np.exp(2j * np.pi * (rows * middle[0] + columns * middle[1]))
         self.grid, self.supersampling = grid, supersampling
-        self.transfer = jnp.asarray(np.fft.rfft2(kernel / kernel.sum(), padded) * recentre)
-        y, x = (
-            _binner(n, size, supersampling, binning)
-            for n, size in zip(grid.shape, padded, strict=True)
+        self.rays = jnp.asarray(np.stack(grid.coordinates(supersampling)))
+        centrers, binners = [], []
+        for pixels, width in zip(grid.shape, kernel.shape, strict=True):
+            # Padding keeps light from wrapping round.
+            padded = next_fast_len(max(pixels + width // 2 + 8, width), real=True)
+            centrers.append(_sinc(_offsets(padded, np.arange(width) - (width - 1) / 2), np))
+            offsets = _offsets(
+                padded, (np.arange(pixels * supersampling) + 0.5) / supersampling - 0.5
+            )
+            weights = np.abs(offsets) < 0.5 if binning == "box" else _sinc(offsets, np)
+            binners.append(jnp.asarray(weights * grid.pixel_scale / supersampling))
+        self.binners = binners
+        self.transfer = jnp.asarray(
+            np.fft.rfft2(centrers[0] @ kernel @ centrers[1].T) / kernel.sum()
         )
-        self.binners = jnp.asarray(y), jnp.asarray(x)
-
-    @property
-    def rays(self) -> tuple[Floats, Floats]:
-        """Where `render` needs the surface brightness: x and y, in arcsec."""
-        return self.grid.coordinates(self.supersampling)
 
     def render(
         self, brightness: Array | None = None, points: tuple[Array, Array, Array] | None = None
@@ -64,33 +63,27 @@ class Camera(eqx.Module):
         `points` is (x, y, flux), each with one entry for each point source.
         """
         along_y, along_x = self.binners
-        spectrum = jnp.zeros_like(self.transfer)
+        sky = jnp.zeros((len(along_y), len(along_x)))
         if brightness is not None:
-            spectrum += jnp.fft.rfft2(along_y @ (brightness @ along_x.T)) * self.grid.pixel_scale**2
+            sky += along_y @ (brightness @ along_x.T)
         if points is not None:
-            spectrum += self._point_spectrum(*map(jnp.atleast_1d, points))
-        image = jnp.fft.irfft2(spectrum * self.transfer, (len(along_y), len(along_x)))
+            x, y, flux = map(jnp.atleast_1d, points)
+            sky += (self._spread(y, 0) * flux) @ self._spread(x, 1).T
+        image = jnp.fft.irfft2(jnp.fft.rfft2(sky) * self.transfer, sky.shape)
         return image[: self.grid.shape[0], : self.grid.shape[1]]
 
-    def _point_spectrum(self, x: Array, y: Array, flux: Array) -> Array:
-        (first_x, *_), (first_y, *_) = self.grid.axes()
-        frequency_y = np.fft.fftfreq(len(self.binners[0]), self.grid.pixel_scale)
-        frequency_x = np.fft.rfftfreq(len(self.binners[1]), self.grid.pixel_scale)
-        shift_y = jnp.exp(-2j * np.pi * jnp.outer(frequency_y, y - first_y))
-        shift_x = jnp.exp(-2j * np.pi * jnp.outer(x - first_x, frequency_x))
-        return (shift_y * flux) @ shift_x
+    def _spread(self, positions: Array, axis: int) -> Array:
+        """Each point's share in each padded pixel along an axis. Those beyond have none."""
+        pixels, padded = self.grid.shape[axis], len(self.binners[axis])
+        from_middle = positions / self.grid.pixel_scale
+        shares = _sinc(_offsets(padded, from_middle + (pixels - 1) / 2), jnp)
+        return shares * (jnp.abs(from_middle) < padded / 2)
 
 
-def _odd_fast_size(at_least: int) -> int:
-    size = next_fast_len(at_least)
-    return size if size % 2 else _odd_fast_size(size + 1)
+def _offsets(period: int, positions: Any) -> Any:
+    """From each position to each pixel of a periodic axis, the short way: (period, positions)."""
+    return (np.arange(period)[:, None] + period / 2 - positions) % period - period / 2
 
 
-def _binner(pixels: int, padded: int, supersampling: int, binning: Binning) -> Floats:
-    """The matrix that takes sub-pixels to the padded pixels along one axis."""
-    offset = (
-        np.arange(padded)[:, None] + 0.5 - (np.arange(pixels * supersampling) + 0.5) / supersampling
-    )
-    if binning == "box":
-        return (np.abs(offset) < 0.5) / supersampling
-    return np.sinc(offset) / np.sinc(offset / padded) / supersampling
+def _sinc(offsets: Any, xp: Any) -> Any:
+    return xp.sinc(offsets) * xp.exp(-((offsets / _TAPER) ** 2) / 2)

@@ -9,7 +9,7 @@ from lensval.numerics.quadrature import Floats
 
 @dataclass(frozen=True)
 class Grid:
-    """`shape` is (rows, columns). x runs along columns and y along rows, from the array's centre."""
+    """`shape` is (rows, columns). x runs along columns and y along rows, from the centre."""
 
     shape: tuple[int, int]
     pixel_scale: float

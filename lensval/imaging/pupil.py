@@ -21,7 +21,8 @@ def segmented_pupil() -> Floats:
         offset = z - _SEGMENT * (i * across[0] + j * across[1])
         open_ |= np.abs((offset[..., None] / across).real).max(axis=-1) <= _SEGMENT / 2
     along = z[..., None] / np.exp(1j * np.radians([90, 240, 300]))
-    return 1.0 * (open_ & ~((along.real > 0) & (np.abs(along.imag) < _STRUT / 2)).any(axis=-1))
+    shadow = ((along.real > 0) & (np.abs(along.imag) < _STRUT / 2)).any(axis=-1)
+    return (open_ & ~shadow).astype(float)
 
 
 def segmented_psf(size: int, pixel_scale: float, wavelength: float, blur: float) -> Floats:

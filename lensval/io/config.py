@@ -51,15 +51,31 @@ def find_scenario(name: str | Path) -> Path:
     raise InputError(f"{name} is neither a file nor a built-in scenario ({built_in})")
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """The file's tables. `extends = "NAME"` lays them over those of a neighbour or built-in."""
+    if path.resolve() in _extended_by:
+        raise InputError(f"{path} extends itself; remove `extends` from one file of the loop")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    if "extends" not in table:
+        return table
+    name = str(table.pop("extends"))
+    base = find_scenario(path.parent / name if name.endswith(".toml") else name)
+    return _overlay(read_toml(base, (*_extended_by, path.resolve())), table)
+
+
+def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Top-level tables merge key by key. Anything deeper, such as one prior, is replaced whole."""
+    both = [
+        key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)
+    ]
+    return base | changes | {key: base[key] | changes[key] for key in both}
 
 
 def parse(model: type[Model], table: Mapping[str, Any], source: str | Path) -> Model:

@@ -33,7 +33,7 @@ class Posterior:
 
     def quantile(self, name: str, levels: float | list[float]) -> Floats:
         values = self.draws[name].ravel()
-        return np.quantile(values, levels, weights=self.weights, method="inverted_cdf")
+        return np.array(np.quantile(values, levels, weights=self.weights, method="inverted_cdf"))
 
     def mean(self, name: str) -> float:
         return float(self.weights @ self.draws[name].ravel())

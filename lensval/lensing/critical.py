@@ -25,7 +25,8 @@ def critical_curves(lens: Lens, radius: float = 5.0, step: float = 0.02) -> list
     """
     axis = step * (np.arange(-round(radius / step), round(radius / step)) + 0.5)
     inverse = 1 / np.asarray(lens.magnification(axis, axis[:, None]))
-    lines = sorted(contour_generator(axis, axis, np.sign(inverse)).lines(0), key=len, reverse=True)
+    contours = contour_generator(axis, axis, np.sign(inverse)).lines(0)
+    lines = sorted(map(np.asarray, contours), key=lambda line: -len(line))
     if not lines:
         return []
     points = np.concatenate(lines).T

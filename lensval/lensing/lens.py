@@ -1,6 +1,6 @@
 """A single lens plane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from lensval.lensing.solver import MAX_IMAGES, solve
 from lensval.mass import Profile, Sheet
 from lensval.mass.profile import compiled
-from lensval.numerics.arrays import is_traced, parameter
+from lensval.numerics.arrays import floats, is_traced, parameter
 
 
 class Images(NamedTuple):
@@ -29,7 +29,7 @@ class Images(NamedTuple):
 class Lens(Profile):
     """psi = strength * (sum of the profiles' potentials)."""
 
-    profiles: tuple[Profile, ...] = eqx.field(converter=tuple)
+    profiles: Sequence[Profile] = eqx.field(converter=tuple)
     strength: Array = parameter(default=1.0, kw_only=True)
 
     @compiled
@@ -72,11 +72,11 @@ class Lens(Profile):
 
     def mass_sheet_transform(self, lam: ArrayLike) -> "Lens":
         """kappa -> lam kappa + 1 - lam. A source at lam beta keeps its images; delays gain lam."""
-        return Lens([replace(self, strength=self.strength * lam), Sheet(1 - jnp.asarray(lam))])
+        return Lens([replace(self, strength=self.strength * lam), Sheet(1 - floats(lam))])
 
     def with_external_convergence(self, kappa_ext: ArrayLike) -> "Lens":
         """kappa -> kappa + kappa_ext: a uniform sheet about the origin, with no rescaling."""
-        return Lens([self, Sheet(kappa_ext)])
+        return Lens([self, Sheet(floats(kappa_ext))])
 
     def requirements(self) -> dict[str, Any]:
         return {

@@ -89,7 +89,7 @@ def _newton(miss: Miss, centers: Array, seeds: Array) -> tuple[Array, Array, Arr
     def unfinished(state: tuple[Array, ...]) -> Array:
         return state[2].any() & (state[3] < _MAX_STEPS)
 
-    start = seeds, seeds, jnp.ones(seeds.shape, bool), jnp.array(0)
+    start: tuple[Array, ...] = seeds, seeds, jnp.ones(seeds.shape, bool), jnp.array(0)
     z, stretch, moving, _ = lax.while_loop(unfinished, step, start)
     return z, stretch, ~moving & (jnp.abs(_from_nearest(centers, z)) >= _RADII[0])
 

@@ -80,13 +80,14 @@ class StellarMGE(Shaped):
         }
 
     def _summed(self, method: Callable[..., Any], x: Array, y: Array) -> Any:
-        def one(*row: Array) -> Any:
+        def one(row: tuple[Array, ...]) -> Any:
             names = "mass", "sigma", "e1", "e2", "center_x", "center_y"
             gaussian = Gaussian(**dict(zip(names, row, strict=True)), accuracy=self.accuracy)
             return method(gaussian, x, y)
 
         columns = self.masses, self.sigma, self.e1, self.e2, self.center_x, self.center_y
-        parts = jax.vmap(one)(*map(jnp.ravel, jnp.broadcast_arrays(*columns)))
+        # One at a time, so that the working arrays stay in the cache.
+        parts = jax.lax.map(one, tuple(map(jnp.ravel, jnp.broadcast_arrays(*columns))))
         return jax.tree.map(lambda part: part.sum(axis=0), parts)
 
     def _potential(self, x: Array, y: Array) -> Array:

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from lensval.numerics.arrays import floats, is_traced
+from lensval.numerics.arrays import Module, floats, is_traced
 
 Result = TypeVar("Result")
 
@@ -46,7 +45,7 @@ def _host(values: Any) -> ArrayLike:
     return values if isinstance(values, Array) else np.asarray(values, float)
 
 
-class Profile(eqx.Module):
+class Profile(Module):
     """A lens mass distribution. Coordinates are in arcsec and broadcast against each other."""
 
     @compiled

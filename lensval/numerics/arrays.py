@@ -12,6 +12,13 @@ from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 
 
+class Module(eqx.Module):
+    """An Equinox module whose bound methods can be passed to `jax.jit`, which hashes them."""
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
 def floats(values: Any) -> Array:
     return jnp.asarray(values, dtype=float)
 

@@ -37,7 +37,7 @@ class Panels(NamedTuple):
     order: int
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return round((self.stop - self.start) / self.width)
 
     @property
@@ -47,7 +47,7 @@ class Panels(NamedTuple):
     @property
     def nodes(self) -> Floats:
         """Where to evaluate the function: an array of shape (panels, order)."""
-        return self.start + self.width * (np.arange(self.count)[:, None] + 0.5 + self._offsets)
+        return self.start + self.width * (np.arange(self.size)[:, None] + 0.5 + self._offsets)
 
     def fit(self, values: Any) -> Any:
         """Polynomial coefficients (functions, order, panels) from values at the nodes."""
@@ -56,7 +56,7 @@ class Panels(NamedTuple):
     def interpolate(self, coefficients: Any, s: Array) -> Functions:
         """The fitted functions at s, which the caller keeps within [start, stop]."""
         position = (s - self.start) / self.width
-        panel = jnp.clip(position.astype(jnp.int32), 0, self.count - 1)
+        panel = jnp.clip(position.astype(jnp.int32), 0, self.size - 1)
         offset = position - panel - 0.5
 
         def at(powers: Array) -> Array:

@@ -1,0 +1,60 @@
+"""Least squares under a prior."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+from numpy.typing import NDArray
+
+from lensval.inference.priors import Prior
+from lensval.numerics.quadrature import Floats
+
+Linearised = Callable[[Floats], tuple[Floats, Floats]]
+
+
+class Optimum(NamedTuple):
+    """The best parameters, their chi^2 with the prior's, and the covariance of Laplace's method."""
+
+    theta: Floats
+    chi_square: float
+    covariance: Floats
+
+
+def least_squares(
+    linearised: Linearised,
+    start: Floats,
+    prior: Prior,
+    moving: NDArray[np.bool_] | bool = True,
+    steps: int = 40,
+) -> Optimum:
+    """Minimise |r|^2 plus the chi^2 of the prior's envelope, within the prior's bounds.
+
+    `linearised(theta)` gives r and its Jacobian. Only free parameters that are `moving` change.
+    """
+    free = prior.free & moving
+    theta, last = np.clip(start, prior.low, prior.high), {}
+
+    def residuals(values: Floats) -> Floats:
+        theta[free] = values
+        misfit, jacobian = linearised(theta)
+        last["jacobian"] = np.vstack([jacobian, prior.whiten])[:, free]
+        return np.append(misfit, prior.whiten @ (theta - prior.mean))
+
+    # SciPy asks for a Jacobian only at the point whose residuals it has just accepted.
+    best = scipy.optimize.least_squares(
+        residuals,
+        theta[free],
+        lambda _: last["jacobian"],
+        bounds=(prior.low[free], prior.high[free]),
+        x_scale="jac",
+        ftol=1e-6,
+        xtol=None,
+        gtol=None,
+        max_nfev=steps,
+    )
+    theta[free] = best.x
+    covariance = np.zeros((len(theta),) * 2)
+    root = np.linalg.inv(np.linalg.qr(best.jac, mode="r"))
+    covariance[np.ix_(free, free)] = root @ root.T
+    return Optimum(theta, 2 * best.cost, covariance)

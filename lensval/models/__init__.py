@@ -1,0 +1,1 @@
+"""Models of one lens: their settings, mocks and fits."""

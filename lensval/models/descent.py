@@ -1,0 +1,77 @@
+"""The best fit near a starting point."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lensval.inference.least_squares import Optimum, least_squares
+from lensval.inference.priors import Prior
+from lensval.models.anchors import SNAPSHOTS, choose_anchors
+from lensval.models.compression import Linearisation, Surrogate
+from lensval.models.model import Evaluation, LensModel, evaluate
+from lensval.numerics.quadrature import Floats
+
+_MAX_STEPS = 40
+
+
+class BestFit(NamedTuple):
+    """The optimum, and the likelihood compressed about it."""
+
+    optimum: Optimum
+    surrogate: Surrogate
+
+
+def descend(
+    model: LensModel,
+    prior: Prior,
+    theta: Floats,
+    widths: Floats,
+    rng: np.random.Generator,
+    *,
+    tolerance: float,
+    moving: NDArray[np.bool_] | bool = True,
+    image_only: bool = False,
+) -> BestFit:
+    """Levenberg-Marquardt in the features, until chi^2 changes by less than `tolerance`.
+
+    Each step solves the compressed problem in full, so it follows a curved valley in one go.
+    `widths` says how far each parameter may plausibly move.
+    """
+
+    def chi_square(at: Evaluation) -> float:
+        data = model.chi_square(at.prediction.image) if image_only else -2 * at.log_likelihood
+        return float(data) + float(np.sum((prior.whiten @ (at.theta - prior.mean)) ** 2))
+
+    def solve(surrogate: Surrogate) -> Optimum:
+        def linearised(theta: Floats) -> tuple[Floats, Floats]:
+            misfit, jacobian = surrogate.linearised(theta)
+            rows = slice(len(surrogate.target) if image_only else None)
+            return misfit[rows], jacobian[rows]
+
+        return least_squares(linearised, np.asarray(at.theta), prior, moving, steps=15)
+
+    plausible = np.clip(rng.normal(theta, widths, (SNAPSHOTS, len(theta))), prior.low, prior.high)
+    anchors = choose_anchors(model, theta, plausible)
+    at, damping = evaluate(model, theta), 1e-4
+    linear = Linearisation(model, anchors, at)
+    for _ in range(_MAX_STEPS):
+        trial = evaluate(model, solve(linear.surrogate(damping)).theta)
+        gain = chi_square(at) - chi_square(trial)
+        if gain > 0:
+            at, linear = trial, Linearisation(model, anchors, trial)
+        if abs(gain) < tolerance:
+            break
+        damping = damping / 100 if gain > 0 else max(10 * damping, 1e-6)
+    # The optimum is the last point that the exact likelihood accepted.
+    return BestFit(
+        solve(linear.surrogate())._replace(theta=np.asarray(at.theta)), linear.surrogate()
+    )
+
+
+def polish(model: LensModel, prior: Prior, near: BestFit, rng: np.random.Generator) -> BestFit:
+    """The best fit under `prior`, from a fit of the same data under this prior or another."""
+    theta, _, covariance = least_squares(
+        near.surrogate.linearised, near.optimum.theta, prior, steps=100
+    )
+    return descend(model, prior, theta, np.sqrt(np.diag(covariance)), rng, tolerance=0.3)

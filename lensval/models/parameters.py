@@ -1,0 +1,113 @@
+"""The named parameters of a lens model, and the lens and light that they describe."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import jax.numpy as jnp
+
+from lensval import light, mass
+from lensval.lensing import Lens
+from lensval.models.settings import ModelSettings
+from lensval.numerics.arrays import floats
+
+Values = Mapping[str, Any]
+
+SHAPE = ("e1", "e2", "center_x", "center_y")
+COSMOLOGY = ("H0", "Omega_m")
+SOURCE = ("source_x", "source_y")
+HOST = tuple(
+    f"host_{name}"
+    for name in ("brightness", "R_sersic", "n_sersic", "e1", "e2", "offset_x", "offset_y")
+)
+_RADIAL = {
+    "epl": ("theta_E", "gamma"),
+    "composite": ("upsilon", "ml_gradient", "kappa_s", "r_s", "gamma_in"),
+}
+_GAUSSIAN = ("flux", "sigma", *SHAPE)
+_SERSIC = ("flux", "R_sersic", "n_sersic", *SHAPE)
+
+
+def perturber_names(settings: ModelSettings) -> tuple[str, ...]:
+    return tuple(f"theta_E_{name}" for name, p in settings.perturbers.items() if not p.follows)
+
+
+def mass_names(settings: ModelSettings) -> tuple[str, ...]:
+    environment = "gamma1", "gamma2", "kappa_ext", *perturber_names(settings)
+    return *_RADIAL[settings.mass], *SHAPE, *environment
+
+
+def lens_light_names(settings: ModelSettings) -> tuple[str, ...]:
+    if settings.lens_light == "sersic":
+        return tuple(f"light_{name}" for name in _SERSIC)
+    return tuple(f"light_{name}_{i + 1}" for i in range(settings.gaussians) for name in _GAUSSIAN)
+
+
+def held_names(settings: ModelSettings) -> tuple[str, ...]:
+    """What a fit holds at its best value: the widths of all Gaussians but the outer two.
+
+    They blend in the PSF, so that many sets of widths give the same light and the same stars.
+    """
+    inner = range(1, settings.gaussians - 1) if settings.lens_light == "mge" else ()
+    return tuple(f"light_sigma_{i}" for i in inner if settings.hold_inner_widths)
+
+
+def quasar_names(labels: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{name}_{label}" for label in labels for name in ("x", "y", "flux"))
+
+
+def scene_names(settings: ModelSettings) -> tuple[str, ...]:
+    """Every parameter but those of the quasar images, which a mock works out for itself."""
+    lights = *HOST, *lens_light_names(settings), "background"
+    return *mass_names(settings), *COSMOLOGY, *SOURCE, *lights
+
+
+def build_lens_light(settings: ModelSettings, values: Values) -> light.MGE | light.Sersic:
+    if settings.lens_light == "sersic":
+        return light.Sersic(**{name: values[f"light_{name}"] for name in _SERSIC})
+    return light.MGE(**_gaussians(settings, values))
+
+
+def build_host(values: Values) -> light.Sersic:
+    """The host, offset from the quasar. `host_brightness` is its mean within R_sersic.
+
+    Lensing conserves that brightness, so a mass-sheet transform leaves it alone.
+    """
+    return light.Sersic(
+        flux=2 * jnp.pi * values["host_R_sersic"] ** 2 * values["host_brightness"],
+        center_x=values["source_x"] + values["host_offset_x"],
+        center_y=values["source_y"] + values["host_offset_y"],
+        **{name: values[f"host_{name}"] for name in ("R_sersic", "n_sersic", "e1", "e2")},
+    )
+
+
+def build_galaxy(
+    settings: ModelSettings, values: Values, accuracy: mass.Accuracy
+) -> dict[str, mass.Profile]:
+    """The parts of the main deflector, by name."""
+    shape = {name: values[name] for name in SHAPE}
+    if settings.mass == "epl":
+        return {
+            "power law": mass.EPL(values["theta_E"], values["gamma"], **shape, accuracy=accuracy)
+        }
+    halo = {name: values[name] for name in ("kappa_s", "r_s", "gamma_in")}
+    stars = {name: values[name] for name in ("upsilon", "ml_gradient")}
+    return {
+        "stars": mass.StellarMGE(**stars, **_gaussians(settings, values), accuracy=accuracy),
+        "halo": mass.GNFW(**halo, **shape, accuracy=accuracy),
+    }
+
+
+def build_lens(settings: ModelSettings, values: Values, accuracy: mass.Accuracy) -> Lens:
+    """The galaxy, shear about its centre, the perturbers, and kappa_ext as a sheet in the plane."""
+    shear = mass.Shear(values["gamma1"], values["gamma2"], values["center_x"], values["center_y"])
+    perturbers = [
+        mass.SIS(p.ratio * values[f"theta_E_{p.follows or name}"], floats(p.x), floats(p.y))
+        for name, p in settings.perturbers.items()
+    ]
+    galaxy = build_galaxy(settings, values, accuracy).values()
+    return Lens([*galaxy, shear, *perturbers, mass.Sheet(values["kappa_ext"])])
+
+
+def _gaussians(settings: ModelSettings, values: Values) -> dict[str, Any]:
+    numbers = range(1, settings.gaussians + 1)
+    return {name: jnp.array([values[f"light_{name}_{i}"] for i in numbers]) for name in _GAUSSIAN}

@@ -1,0 +1,24 @@
+"""Compiled calls that are too small for XLA to spread over the cores by itself."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def stack_map(function: Callable[[Any], Any], items: Iterable[Any], alone: int = 1) -> Any:
+    """`function` of each item, on several threads, with the results stacked leaf by leaf.
+
+    The first `alone` items go by themselves, so that only one thread compiles.
+    """
+
+    def call(item: Any) -> Any:
+        return jax.device_get(function(item))
+
+    items = list(items)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        results = [*map(call, items[:alone]), *pool.map(call, items[alone:])]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *results)
