@@ -38,8 +38,9 @@ class PrunedGrid:
         edges = np.where(np.isin(slope, model.SLOPE_RANGE), 0.5, 1)
         log_weight = np.log(edges * models.weight / (1 - share) / models.delay)
         log_weight -= ((models.ratio - seen.ratio) / seen.ratio_error) ** 2 / 2
-        mass_term = sum(r**2 for r in likelihood.residuals(PAPER_TRUTH, slope, models)[:3]) / 2
-        worth = np.asarray(log_weight - mass_term).reshape(-1, seen.ratio.size)
+        loose = PAPER_TRUTH._replace(sigma_DM=0.1, sigma_gamma=0.2)
+        misfit = sum(r**2 for r in likelihood.residuals(loose, slope, models)[:5]) / 2
+        worth = np.asarray(log_weight - misfit).reshape(-1, seen.ratio.size)
         kept = np.argsort(-worth, axis=0)[:NODES_PER_LENS]
         self.slope, self.log_halo, self.log_stars, self.delay_ratio, self.log_weight = (
             np.take_along_axis(np.broadcast_to(values, share.shape).reshape(worth.shape), kept, 0)
