@@ -43,7 +43,7 @@ def solve(ray_shoot: RayShoot, centers: Array, beta_x: Array, beta_y: Array) -> 
 
 def _search(miss: Miss, centers: Array) -> tuple[Array, Array]:
     seeds = _seeds(miss, centers)
-    spare = max(0, MAX_IMAGES * (_PARTNER_OFFSETS.size + 1) - seeds.size)
+    spare = max(0, MAX_IMAGES * (_PARTNER_OFFSETS.size + 2) - seeds.size)
     seeds = jnp.pad(seeds, (0, spare), mode="wrap")
 
     def refine(seeds: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
@@ -52,6 +52,10 @@ def _search(miss: Miss, centers: Array) -> tuple[Array, Array]:
         roots, stretch = roots[chosen], stretch[chosen]
         reach = (stretch * jnp.abs(_from_nearest(centers, roots)))[:, None]
         partners = roots[:, None] + reach * np.append(0, _PARTNER_OFFSETS)
+        # The middle image of a cusp draws in only the seeds that start close to it.
+        gaps = jnp.abs(roots[:, None] - roots)
+        neighbour = roots[jnp.argmin(jnp.where(found & (gaps > 0), gaps, jnp.inf), axis=1)]
+        partners = jnp.column_stack([partners, (roots + neighbour) / 2])
         return jnp.resize(partners, seeds.shape), (roots, found)
 
     _, (roots, found) = lax.scan(refine, seeds, length=2)

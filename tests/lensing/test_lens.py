@@ -73,3 +73,10 @@ def test_critical_curve_and_caustic_of_an_sis_in_shear():
     cusps = 2 * shear / (1 + shear), 2 * shear / (1 - shear)
     astroid = np.cbrt(curve.caustic_x / cusps[0]) ** 2 + np.cbrt(curve.caustic_y / cusps[1]) ** 2
     np.testing.assert_allclose(astroid, 1, rtol=1e-8)
+
+
+def test_the_middle_image_of_a_tight_cusp_is_found():
+    power_law = mass.EPL(0.7101911075845807, 2.0, e1=0.25079541696558466, e2=-0.017537323958446722)
+    lens = Lens([power_law, mass.Shear(-0.006369224123012593, -0.06028592923749658)])
+    images = lens.images(0.29852589246742867, 0.046335890971021074)
+    assert np.sign(images.magnification).tolist() == [1, 1, -1, -1]
