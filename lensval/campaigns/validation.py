@@ -45,6 +45,8 @@ def validate(
     """Run `parts`, which are "checks" and names in `CASES`, and store the results in `out`."""
     start, scenario = perf_counter(), read_scenario(name)
     _refuse_unsuitable(scenario, name)
+    if fault and "anchored" not in parts:
+        raise InputError("--plant needs the anchored case, which judges the recovery")
     configuration = scenario_record(scenario, seed) | {"parts": list(parts), "fault": fault}
     claim_folder(out, "validate", configuration, force)
     crosscheck = "checks" in parts and find_spec("lenstronomy") is not None
@@ -121,7 +123,9 @@ def _recover(
             for t in verdict.TARGETS
         }
         truth = np.array([[mock.truth[parameter] for parameter in fit.prior.names]])
-        cases[name] = {key: results[key] for key in ("method", "diagnostics", "image")} | {
+        cases[name] = {
+            key: results[key] for key in ("method", "diagnostics", "image", "points")
+        } | {
             "targets": targets,
             "true_convergence": {
                 k: v[0] for k, v in jax.device_get(radial_profiles(fit.model, truth)).items()

@@ -8,8 +8,8 @@ from scipy import stats
 
 TARGETS = ("ml_gradient", "gamma_in", "H0")
 MIN_CONTRACTION = 5.0
-# Three pulls and three sets of residuals: under 1 % false alarms together, by the union bound.
-PULL_FALSE_ALARM, RESIDUAL_FALSE_ALARM = 0.003, 0.0003
+# Three pulls and three images, with the fits' own 0.01 % each: under 1 % false alarms together.
+PULL_FALSE_ALARM, RESIDUAL_FALSE_ALARM = 0.003, 0.0002
 MAX_PULL = float(stats.norm.isf(PULL_FALSE_ALARM / 2))
 
 
@@ -48,6 +48,8 @@ def judge(cases: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
         limit = stats.chi2.isf(RESIDUAL_FALSE_ALARM, image["pixels"]) / image["pixels"]
         value = image["chi_square"] / image["pixels"]
         require(f"{name}: chi^2 per pixel", value, f"<= {limit:.3f}", value <= limit)
+        value, limit = case["points"]["chi_square"], case["points"]["limit"]
+        require(f"{name}: chi^2 of positions, delays", value, f"<= {limit:.1f}", value <= limit)
     if "anchored" in cases:
         for target in TARGETS:
             pull = cases["anchored"]["targets"][target]["pull"]

@@ -40,7 +40,7 @@ def stellar_mass(size: ArrayLike) -> Array:
 
 @cache
 def _log_halo_mass() -> BarycentricInterpolator:
-    slopes = np.polynomial.Chebyshev.basis(14, HALO_SLOPES).roots()
+    slopes = np.interp(np.polynomial.chebyshev.chebpts1(14), (-1, 1), HALO_SLOPES)
     halos = [mass.GNFW(floats(1), floats(SCALE_RADIUS), floats(slope)) for slope in slopes]
     table = np.log([RADII * halo.deflection(RADII, 0 * RADII)[0] for halo in halos]).T
     table -= CubicSpline(np.log(RADII), table)(np.log(APERTURE))

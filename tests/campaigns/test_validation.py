@@ -51,7 +51,12 @@ def case(medians, chi_square, width=1.0):
         name: verdict.score(row, 0.0, 20.0) for name, row in zip(verdict.TARGETS, rows, strict=True)
     }
     image = {"chi_square": chi_square, "pixels": 6400}
-    return {"diagnostics": {"converged": True, "ess": 500}, "image": image, "targets": targets}
+    return {
+        "diagnostics": {"converged": True, "ess": 500},
+        "image": image,
+        "points": {"chi_square": 5.0, "limit": 37.0},
+        "targets": targets,
+    }
 
 
 def test_the_rule_raises_one_false_alarm_in_a_hundred():
