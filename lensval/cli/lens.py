@@ -47,5 +47,11 @@ def fit(
     Console(highlight=False).print(table)
     image = results["image"]
     typer.echo(f"chi^2 = {image['chi_square']:.0f} on {image['pixels']} pixels.")
+    if (points := results["points"])["chi_square"] > points["limit"]:
+        typer.echo(
+            f"THE MODEL DOES NOT FIT the quasars' positions and delays: chi^2 = "
+            f"{points['chi_square']:.0f} on {points['count']}. Check the labels, the delays' signs "
+            "and model.astrometric_error."
+        )
     typer.echo("Converged." if results["diagnostics"]["converged"] else "NOT CONVERGED.")
     finish(out)

@@ -79,4 +79,6 @@ def _print_verdict(summary: dict[str, Any]) -> None:
             status = "[green]pass" if row["passed"] else "[red]fail"
             rules.add_row(row["test"], status, f"{row['value']:.4g}", row["rule"])
         console.print("", targets, "", rules, "")
+    if "anchored" not in summary["cases"]:
+        typer.echo("The recovery was not judged, because the anchored case did not run.")
     console.print("Validation " + ("[green]passed." if summary["passed"] else "[red]failed."))

@@ -9,11 +9,12 @@ from lensval.inference.diagnostics import MAX_PARETO_K, pareto_k, weights_ess
 from lensval.inference.priors import Prior
 from lensval.inference.proposal import Mixture, Proposal, tempered
 from lensval.inference.ridge import Ridge
+from lensval.io import InputError
 from lensval.numerics.quadrature import Floats
 
 _SCAN, _SCAN_ESS = 160, 40
 _PILOT, _PILOT_ESS, _MAX_PILOTS = 512, 100, 5
-_ROUND = 256
+_ROUND, _FEWEST_VALID = 256, 16
 _DRAWS_PER_ESS = (6, 12, 24)  # the budget of each attempt
 
 
@@ -80,8 +81,11 @@ def sample(
             draws = _weigh(ridge, prior, *proposal.sample(_ROUND, rng))
             rounds.append(draws._replace(log_likelihood=log_likelihood(draws.theta)))
             found = Draws(*map(np.concatenate, zip(*rounds, strict=True)))
-            if weights_ess(found.log_weights) >= ess and pareto_k(found.log_weights) < MAX_PARETO_K:
-                return found
+            if weights_ess(found.log_weights) >= ess:
+                break
+        # Pareto k gets one look in an attempt, since among many one would pass by chance.
+        if weights_ess(found.log_weights) >= ess and pareto_k(found.log_weights) < MAX_PARETO_K:
+            break
         proposal = proposal.refitted(found.coordinates, tempered(found.log_weights, 2 * _PILOT_ESS))
     return found
 
@@ -91,6 +95,13 @@ def _weigh(ridge: Ridge, prior: Prior, coordinates: Floats, log_density: Floats)
     theta, log_jacobian, log_likelihood = map(np.asarray, ridge.transform(coordinates))
     # The map fails where a bound cuts off all but 1e-300 of a Gaussian, and that has no weight.
     valid = np.isfinite(log_jacobian + log_likelihood + theta.sum(axis=1))
+    if valid.sum() < _FEWEST_VALID:
+        margin = np.minimum(ridge.center - prior.low, prior.high - ridge.center) / prior.width
+        pressed = ", ".join(np.array(prior.names)[prior.free & (margin < 1e-6)])
+        raise InputError(
+            f"the data lie far outside the prior, and the best fit is on the bounds of {pressed}. "
+            "Check the signs of the delays, the labels and the priors"
+        )
     log_prior = prior.log_prob(np.where(valid[:, None], theta, prior.low))
     draws = coordinates, theta, log_prior + log_jacobian - log_density @ prior.free, log_likelihood
     return Draws(*(column[valid] for column in draws))

@@ -34,27 +34,29 @@ def least_squares(
     """
     free = prior.free & moving
     theta, last = np.clip(start, prior.low, prior.high), {}
+    # SciPy keeps an absolute 1e-10 from bounds, so it works in units of the prior's width.
+    unit = prior.width[free]
 
     def residuals(values: Floats) -> Floats:
-        theta[free] = values
+        theta[free] = values * unit
         misfit, jacobian = linearised(theta)
-        last["jacobian"] = np.vstack([jacobian, prior.whiten])[:, free]
+        last["jacobian"] = np.vstack([jacobian, prior.whiten])[:, free] * unit
         return np.append(misfit, prior.whiten @ (theta - prior.mean))
 
     # SciPy asks for a Jacobian only at the point whose residuals it has just accepted.
     best = scipy.optimize.least_squares(
         residuals,
-        theta[free],
+        theta[free] / unit,
         lambda _: last["jacobian"],
-        bounds=(prior.low[free], prior.high[free]),
+        bounds=(prior.low[free] / unit, prior.high[free] / unit),
         x_scale="jac",
         ftol=1e-6,
         xtol=None,
         gtol=None,
         max_nfev=steps,
     )
-    theta[free] = best.x
+    theta[free] = best.x * unit
     covariance = np.zeros((len(theta),) * 2)
-    root = np.linalg.inv(np.linalg.qr(best.jac, mode="r"))
+    root = unit[:, None] * np.linalg.inv(np.linalg.qr(best.jac, mode="r"))
     covariance[np.ix_(free, free)] = root @ root.T
     return Optimum(theta, 2 * best.cost, covariance)

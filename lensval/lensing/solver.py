@@ -13,10 +13,10 @@ import numpy as np
 from jax import Array, lax
 
 MAX_IMAGES = 16
-_RADII = np.geomspace(1e-9, 1e3, 140)
+_RADII = np.geomspace(1e-9, 1e3, 141)
 _ANGLES = np.linspace(0, 2 * np.pi, 33) + 0.1
 _PARTNER_OFFSETS = np.outer([1, -1], np.geomspace(2e-4, 0.2, 7)).ravel()
-_SEEDS_PER_CENTER = 48
+_BRIGHT_SEEDS, _BANDS, _FAINT_SEEDS = 40, 14, 3
 _MAX_STEPS = 40
 
 RayShoot = Callable[[Array, Array], tuple[Array, Array]]
@@ -64,15 +64,24 @@ def _search(miss: Miss, centers: Array) -> tuple[Array, Array]:
 
 
 def _seeds(miss: Miss, centers: Array) -> Array:
-    """The grid cells whose outlines, traced to the source plane, come nearest to the source."""
+    """The grid cells that trace nearest to the source.
+
+    Nearness in units of the radius finds bright images, and in units of the traced cell, faint
+    ones. An isothermal cusp maps all its rings to one curve, so each band of radii has its own.
+    """
     grid = centers[:, None, None] + _RADII[:, None] * np.exp(1j * _ANGLES)
     traced = miss(grid)
     corners = traced[:, :-1, :-1], traced[:, 1:, :-1], traced[:, :-1, 1:], traced[:, 1:, 1:]
     middle = sum(corners) / 4
     size = sum(jnp.abs(corner - middle) for corner in corners)
-    score = jnp.nan_to_num(jnp.abs(middle) / size, nan=jnp.inf).reshape(centers.size, -1)
-    cells = ((grid[:, :-1, :-1] + grid[:, 1:, 1:]) / 2).reshape(centers.size, -1)
-    return jnp.take_along_axis(cells, lax.top_k(-score, _SEEDS_PER_CENTER)[1], axis=1).ravel()
+    cells = (grid[:, :-1, :-1] + grid[:, 1:, 1:]) / 2
+
+    def nearest(distance: Array, bands: int, count: int) -> Array:
+        score = -jnp.nan_to_num(jnp.abs(distance), nan=jnp.inf).reshape(centers.size * bands, -1)
+        return jnp.take_along_axis(cells.reshape(score.shape), lax.top_k(score, count)[1], axis=1)
+
+    bright = nearest(middle / _RADII[1:, None], 1, _BRIGHT_SEEDS)
+    return jnp.append(bright, nearest(middle / size, _BANDS, _FAINT_SEEDS))
 
 
 def _newton(miss: Miss, centers: Array, seeds: Array) -> tuple[Array, Array, Array]:

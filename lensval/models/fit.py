@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.stats import chi2
 
 from lensval.inference.diagnostics import diagnose, summarise
 from lensval.inference.priors import Prior
@@ -27,6 +28,8 @@ from lensval.numerics.quadrature import Floats
 
 MAPS = "maps.fits"
 RADII = np.geomspace(0.03, 3, 20)
+# How often the right model would be said not to fit the quasars' positions and delays, at most.
+POINTS_FALSE_ALARM = 1e-4
 _PROFILE_DRAWS = 200
 _PSF_ERROR_ROUNDS = 3
 
@@ -68,7 +71,11 @@ def fit_lens(
     if held := parameters.held_names(config.model):
         prior = prior.holding({name: model.values(best.optimum.theta)[name] for name in held})
         best = polish(model, prior, best, rng)
-    posterior = sample_posterior(model, prior, best, config.sampler, rng, progress)
+    points, sampler = _points(best), config.sampler
+    if points["chi_square"] > points["limit"]:
+        # The fit fails in any case, so hours of NUTS would be wasted.
+        sampler = sampler.model_copy(update={"fall_back": False})
+    posterior = sample_posterior(model, prior, best, sampler, rng, progress)
     return Fit(config, observation, psf_error, model, prior, best, posterior)
 
 
@@ -104,6 +111,7 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
             "pixel_scale": fit.observation.pixel_scale,
             "source_reach": reach,
         },
+        "points": _points(fit.best),
         "delays": [
             d.model_dump() | {"model": arrival[d.pair[0]] - arrival[d.pair[1]]}
             for d in fit.config.delays
@@ -128,6 +136,13 @@ def radial_profiles(model: LensModel, thetas: Floats) -> dict[str, Array]:
         return {name: jnp.mean(part.convergence(x, y), axis=1) for name, part in parts.items()}
 
     return jax.lax.map(profiles, thetas)
+
+
+def _points(best: BestFit) -> dict[str, float]:
+    """The chi^2 of the quasars' positions and delays at the best fit, and the most it may be."""
+    misfit = best.surrogate.linearised(best.optimum.theta)[0][len(best.surrogate.target) :]
+    limit = chi2.isf(POINTS_FALSE_ALARM, len(misfit))
+    return {"chi_square": float(misfit @ misfit), "count": len(misfit), "limit": float(limit)}
 
 
 @jax.jit

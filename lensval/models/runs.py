@@ -45,7 +45,8 @@ def store_mock(mock: Mock, scenario: Scenario, seed: int, out: Path, start: floa
 
 def store_fit(fit: Fit, seed: int, out: Path, start: float) -> dict[str, Any]:
     results, record = write_fit(fit, out), _fit_record(fit.config, fit.observation, seed)
-    passed, seconds = results["diagnostics"]["converged"], perf_counter() - start
+    points, seconds = results["points"], perf_counter() - start
+    passed = results["diagnostics"]["converged"] and points["chi_square"] <= points["limit"]
     write_summary(
         out, "fit", passed=passed, seconds=seconds, seed=seed, configuration=record, **results
     )

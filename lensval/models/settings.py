@@ -15,6 +15,8 @@ PriorEntry = Annotated[
     Annotated[Marginal, Tag("prior")] | Annotated[float, Tag("value")],
     Discriminator(lambda entry: "prior" if isinstance(entry, dict | Marginal) else "value"),
 ]
+# Labels become part of variables' names in netCDF, which keeps "/" for its groups.
+Label = Annotated[str, Field(pattern="^[^/]+$")]
 Cosmology = Literal["free", "planck+desi", "pantheon+sh0es"]
 
 
@@ -26,6 +28,12 @@ class Perturber(Table):
     follows: str | None = None
     ratio: PositiveFloat = 1.0
 
+    @model_validator(mode="after")
+    def _ratio_is_to_another(self) -> Self:
+        if self.ratio != 1 and not self.follows:
+            raise ValueError("ratio needs follows, the name of the perturber that it scales")
+        return self
+
 
 class ModelSettings(Table):
     """The form of the model: all that decides which parameters it has and how it is computed."""
@@ -36,7 +44,7 @@ class ModelSettings(Table):
     lens_light: Literal["mge", "sersic"] = "mge"
     gaussians: int = Field(default=5, ge=1, le=20)
     hold_inner_widths: bool = True
-    perturbers: dict[str, Perturber] = Field(default={})
+    perturbers: dict[Label, Perturber] = Field(default={})
     astrometric_error: PositiveFloat = 0.001
     supersampling: int = Field(default=2, ge=1, le=10)
     binning: Binning = "sinc"
@@ -122,7 +130,7 @@ class FitConfig(Analysis):
     """`images` gives each quasar image's label and its rough (x, y), good to about two pixels."""
 
     data: DataFiles
-    images: dict[str, tuple[float, float]] = Field(min_length=2)
+    images: dict[Label, tuple[float, float]] = Field(min_length=2)
     delays: list[Delay] = Field(default=[])
 
     @model_validator(mode="after")
@@ -149,7 +157,7 @@ class Scenario(Analysis):
 
     kind: Literal["lens"] = "lens"
     instrument: Instrument
-    images: list[str] = Field(min_length=2)
+    images: list[Label] = Field(min_length=2)
     delays: list[DelayError] = Field(default=[])
     quasar_flux: PositiveFloat
     truth: dict[str, float]

@@ -71,4 +71,6 @@ def test_the_psf_has_the_width_and_the_spikes_of_a_segmented_mirror():
     half = 0.008 * np.interp(-0.5, -psf[80, 80:88] / psf.max(), np.arange(8))
     # An Airy pattern's FWHM is 1.03 lambda / D, here for a 6.5 m circle.
     assert 2 * half == pytest.approx(1.03 * 2e-6 / 6.5 * 206265, rel=0.05)
-    assert psf[125:, 78:83].sum() > 2 * psf[78:83, 125:].sum()
+    # Far out, the segments' edges throw a spike along y, and nothing does at 45 degrees.
+    wings = segmented_psf(161, 0.03, 2.0, 0.0)
+    assert wings[130:, 80].mean() > 10 * wings.diagonal()[115:137].mean()

@@ -80,3 +80,9 @@ def test_the_middle_image_of_a_tight_cusp_is_found():
     lens = Lens([power_law, mass.Shear(-0.006369224123012593, -0.06028592923749658)])
     images = lens.images(0.29852589246742867, 0.046335890971021074)
     assert np.sign(images.magnification).tolist() == [1, 1, -1, -1]
+
+
+def test_a_source_on_the_cut_keeps_its_bright_image():
+    lens, position = Lens([mass.EPL(1.0, 2.0, e1=3 / 7)]), (1.58113883, 0.2)
+    images = lens.images(*lens.ray_shoot(*position))
+    np.testing.assert_allclose((images.x[0], images.y[0]), position, atol=1e-9)

@@ -30,7 +30,7 @@ def plain_nuts(fit, draws):
 
     def chain(seed):
         start = jnp.asarray(np.random.default_rng(seed).uniform(-2, 2, (1, root.shape[1])))
-        options = {"warmup": 150, "draws": draws, "adapt_metric": False}
+        options = {"warmup": 150, "draws": draws, "adapt_metric": False, "target_acceptance": 0.98}
         return run_nuts(target, start, jax.random.key(seed), fit.model, **options)
 
     chains = stack_map(chain, range(4), alone=0)
@@ -51,7 +51,7 @@ def test_the_fast_posterior_agrees_with_exact_nuts(coarse_composite):
     changes = {"cosmology": "free", "priors": given, "sampler": Sampler(ess=2000, fall_back=False)}
     fit = fit_lens(mock.config.model_copy(update=changes), mock.observation)
     print(diagnose(fit.posterior), flush=True)
-    exact = plain_nuts(fit, draws=700)
+    exact = plain_nuts(fit, draws=1500)
     print(diagnose(exact))
     fast, excess = summarise(fit.posterior), []
     for name, row in summarise(exact).items():

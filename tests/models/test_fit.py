@@ -1,5 +1,6 @@
 import json
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,9 +24,9 @@ from lensval.models.priors import build_prior
 from lensval.models.settings import FitConfig, Sampler
 
 EXAMPLE = """
-images = ["first", "<b>second</b>"]
+images = ["first", "<b>second"]
 quasar_flux = 300.0
-delays = [{ pair = ["<b>second</b>", "first"], error = [0.3, 0.5] }]
+delays = [{ pair = ["<b>second", "first"], error = [0.3, 0.5] }]
 
 [instrument]
 pixels = 48
@@ -121,6 +122,24 @@ def test_a_fit_from_files_recovers_a_double_without_its_truth(double, tmp_path):
         run("fit", double / "fit.toml", "--seed", 1, "--out", tmp_path / "fit")
 
 
+def test_the_units_of_flux_do_not_matter(double):
+    """Both means of H0 have errors under 0.05 sigma, so false alarms are under 0.01 %."""
+    config, observation = load(double)
+    faint = replace(observation, image=1e-19 * observation.image, sigma=1e-19 * observation.sigma)
+    usual, scaled = (fit_lens(config, each).posterior for each in (observation, faint))
+    assert scaled.mean("H0") == pytest.approx(usual.mean("H0"), abs=0.28 * usual.std("H0"))
+
+
+@pytest.mark.full
+def test_a_delay_of_the_wrong_sign_does_not_pass(double, tmp_path):
+    config = tomllib.loads((double / "fit.toml").read_text())
+    config["delays"][0]["days"] *= -1
+    (tmp_path / "fit.toml").write_text(tomli_w.dumps(config))
+    result = run("fit", tmp_path / "fit.toml", "--data", double, "--out", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "DOES NOT FIT" in result.output
+
+
 def test_the_likelihood_is_flat_along_the_mass_sheet_transform(double):
     config, observation = load(double)
     prior, truth = build_prior(config, observation), truth_of(double)
@@ -132,7 +151,7 @@ def test_the_likelihood_is_flat_along_the_mass_sheet_transform(double):
         evaluate(model, np.array([values[name] for name in prior.names])).log_likelihood
         for values in (truth, moved, moved | {"H0": truth["H0"]})
     )
-    assert after == pytest.approx(before, abs=1e-3)
+    assert after == pytest.approx(float(before), abs=1e-3)
     assert wrong < before - 100
 
 
@@ -195,6 +214,7 @@ def test_the_challenge_lens_gives_h0_within_five_per_cent(outside_data, tmp_path
         ("priors", {"gamma": {"uniform": [2.5, 1.5]}}, "priors.gamma.*lower bound"),
         ("priors", {"gamma": {"uniform": [1.5, 3.5]}}, "gamma must lie between 1 and 3"),
         ("priors", {"e1": {"uniform": [-1, 1]}}, "axis ratio"),
+        ("images", {"a/b": [0.5, 0.0]}, "images.a/b"),
         ("images", {"first": [9.0, 0.0]}, "images.first.*outside"),
         ("data", {"noise": "psf.fits"}, "psf.fits has shape"),
         ("data", {"noise": "image.fits", "image": "noise.fits"}, "image.fits: the noise at row"),
