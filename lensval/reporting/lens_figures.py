@@ -19,7 +19,11 @@ def show(
     y, x = np.array(image.shape) * scale / 2
     drawn = axes.imshow(image, origin="lower", extent=(-x, x, -y, y), norm=norm, cmap=colours)
     axes.set(title=title, xlabel='x (")')
-    axes.figure.colorbar(drawn, shrink=0.75)
+    bar = axes.figure.colorbar(drawn, shrink=0.75)
+    if isinstance(norm, AsinhNorm):
+        # Decades within the linear part would print on top of each other.
+        decades = np.arange(np.ceil(np.log10(norm.linear_width)), np.log10(image.max()))
+        bar.set_ticks([0, *10**decades])
 
 
 def stretch(image: Floats, sigma: Floats) -> Normalize:

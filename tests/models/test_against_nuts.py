@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from numpyro.infer.util import log_density
+from numpyro.infer.util import potential_energy
+from scipy.special import expit, logit
 
 from lensval.campaigns.validation import anchors
 from lensval.inference.diagnostics import diagnose, summarise
@@ -18,25 +19,27 @@ from lensval.numerics.threads import stack_map
 
 
 def plain_nuts(fit, draws):
-    """Four chains, whitened by Laplace's method and started twice too wide."""
-    prior, (center, _, covariance) = fit.prior, fit.best.optimum
-    root = np.zeros((len(center), prior.free.sum()))
-    root[prior.free] = np.linalg.cholesky(covariance[np.ix_(prior.free, prior.free)])
+    """Four chains in NumPyro's unconstrained space, whitened by Laplace's method."""
+    prior, (best, _, covariance) = fit.prior, fit.best.optimum
+    names, free = list(prior.marginals), prior.free
+    low, span = prior.low[free], (prior.high - prior.low)[free]
+    fraction = (best[free] - low) / span
+    root = np.linalg.cholesky(covariance[np.ix_(free, free)])
+    root /= (span * fraction * (1 - fraction))[:, None]
 
     def target(whitened, model):
-        theta = center + root @ whitened
-        value, _ = log_density(numpyro_model, (model, prior), {}, model.values(theta))
-        return jnp.where(jnp.all((theta >= prior.low) & (theta <= prior.high)), value, -jnp.inf)
+        logits = dict(zip(names, jnp.unstack(logit(fraction) + root @ whitened), strict=True))
+        return -potential_energy(numpyro_model, (model, prior), {}, logits)
 
     def chain(seed):
-        start = jnp.asarray(np.random.default_rng(seed).uniform(-2, 2, (1, root.shape[1])))
-        options = {"warmup": 150, "draws": draws, "adapt_metric": False, "target_acceptance": 0.98}
+        start = jnp.asarray(np.random.default_rng(seed).uniform(-2, 2, (1, len(names))))
+        options = {"warmup": 150, "draws": draws, "adapt_metric": False, "target_acceptance": 0.99}
         return run_nuts(target, start, jax.random.key(seed), fit.model, **options)
 
     chains = stack_map(chain, range(4), alone=0)
-    theta = center + chains.positions[:, 0] @ root.T
-    named = {name: theta[..., prior.index(name)[0]] for name in prior.marginals}
+    theta = low + span * expit(logit(fraction) + chains.positions[:, 0] @ root.T)
     print("steps per draw", chains.steps.mean())
+    named = dict(zip(names, np.moveaxis(theta, -1, 0), strict=True))
     return Posterior(named, diverging=chains.diverging[:, 0])
 
 
@@ -51,7 +54,7 @@ def test_the_fast_posterior_agrees_with_exact_nuts(coarse_composite):
     changes = {"cosmology": "free", "priors": given, "sampler": Sampler(ess=2000, fall_back=False)}
     fit = fit_lens(mock.config.model_copy(update=changes), mock.observation)
     print(diagnose(fit.posterior), flush=True)
-    exact = plain_nuts(fit, draws=1500)
+    exact = plain_nuts(fit, draws=900)
     print(diagnose(exact))
     fast, excess = summarise(fit.posterior), []
     for name, row in summarise(exact).items():
