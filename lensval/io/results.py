@@ -93,6 +93,6 @@ def read_summary(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not the summary of a lensval run: {error}") from error
     if stored_format > FORMAT:
         raise InputError(
-            f"{path} has format {stored_format}; this lensval reads up to {FORMAT}. Upgrade lensval."
+            f"{path} has format {stored_format}, and this lensval reads up to {FORMAT}. Upgrade it."
         )
     return summary
