@@ -72,7 +72,7 @@ def _seeds(miss: Miss, centers: Array) -> Array:
     grid = centers[:, None, None] + _RADII[:, None] * np.exp(1j * _ANGLES)
     traced = miss(grid)
     corners = traced[:, :-1, :-1], traced[:, 1:, :-1], traced[:, :-1, 1:], traced[:, 1:, 1:]
-    middle = sum(corners) / 4
+    middle = jnp.mean(jnp.stack(corners), axis=0)
     size = sum(jnp.abs(corner - middle) for corner in corners)
     cells = (grid[:, :-1, :-1] + grid[:, 1:, 1:]) / 2
 
