@@ -34,7 +34,8 @@ def solve(ray_shoot: RayShoot, centers: Array, beta_x: Array, beta_y: Array) -> 
     roots, found = lax.custom_root(
         miss,
         jnp.zeros(MAX_IMAGES, complex),
-        lambda miss, _: _search(miss, lax.stop_gradient(centers)),
+        # The function that JAX passes in is fixed to the guess's shape, so it goes unused.
+        lambda *_: _search(miss, centers),
         lambda change, offset: _undo(*_columns(change, offset), offset),
         has_aux=True,
     )
