@@ -76,3 +76,16 @@ def test_a_posterior_as_wide_as_its_prior_does_not_pass():
     assert [row["test"] for row in rows if not row["passed"]] == [
         f"best contraction of {t}" for t in verdict.TARGETS
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "test"),
+    [
+        ({"diagnostics": {"converged": False, "ess": 90}}, "effective samples"),
+        ({"image": {"chi_square": 7000, "pixels": 6400}}, "chi^2 per pixel"),
+        ({"points": {"chi_square": 40.0, "limit": 37.0}}, "chi^2 of positions, delays"),
+    ],
+)
+def test_each_condition_on_a_fit_can_fail_alone(change, test):
+    rows = verdict.judge({"anchored": case([0, 0, 0], 6400) | change})
+    assert failures({"verdict": rows}) == {f"anchored: {test}"}
