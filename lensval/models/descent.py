@@ -63,10 +63,9 @@ def descend(
         if abs(gain) < tolerance:
             break
         damping = damping / 100 if gain > 0 else max(10 * damping, 1e-6)
+    surrogate = linear.surrogate()
     # The optimum is the last point that the exact likelihood accepted.
-    return BestFit(
-        solve(linear.surrogate())._replace(theta=np.asarray(at.theta)), linear.surrogate()
-    )
+    return BestFit(solve(surrogate)._replace(theta=np.asarray(at.theta)), surrogate)
 
 
 def polish(model: LensModel, prior: Prior, near: BestFit, rng: np.random.Generator) -> BestFit:

@@ -67,9 +67,10 @@ def build_prior(config: FitConfig, observation: Observation) -> Prior:
     except ValueError as error:
         raise InputError(f"priors: {error}") from error
     entries = _BOTH | _MASS[config.model.mass] | _from_data(config, observation) | config.priors
-    _refuse_out_of_range(config, Prior({name: entries[name] for name in names}))
+    prior = Prior({name: entries[name] for name in names})
+    _refuse_out_of_range(config, prior)
     if config.cosmology == "free":
-        return Prior({name: entries[name] for name in names})
+        return prior
     mean, covariance = CONSTRAINTS[config.cosmology]
     widths = np.sqrt(np.diag(covariance))
     entries["H0"], entries["Omega_m"] = (
