@@ -1,5 +1,6 @@
 """One mock of a campaign: its seed, its fit, and the record that is kept of it."""
 
+from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
@@ -10,15 +11,35 @@ from lensval.io import InputError
 from lensval.stats.ranks import rank
 
 
-def run_mock(scenario: Scenario, campaign_seed: int, index: int) -> Record:
-    """A fit that fails or raises is a result. Bad input and a lack of disk or memory are not."""
+def mock_seeds(campaign_seed: int, index: int, period: int = 1) -> tuple[int, int]:
+    """The mock's own seed, which is its index modulo `period`, and one that breaks ties in ranks."""
     sequence = np.random.SeedSequence(campaign_seed, spawn_key=(index,))
     seed, tie_breaker = map(int, sequence.generate_state(2))
+    return (
+        max(seed // period - 1, 0) * period + index % period if period > 1 else seed
+    ), tie_breaker
+
+
+def run_mock(scenario: Scenario, campaign_seed: int, index: int) -> Record:
+    seeds = mock_seeds(campaign_seed, index, scenario.period)
+    return record_recovery(index, *seeds, lambda: scenario.recover(seeds[0]))
+
+
+def record_recovery(
+    index: int, seed: int, tie_breaker: int, recover: Callable[[], Recovery]
+) -> Record:
+    """A fit that fails or raises is a result. Bad input and a lack of disk or memory are not."""
     start = perf_counter()
     try:
-        recovery = scenario.recover(seed)
+        recovery = recover()
         estimates = _estimates(recovery, np.random.default_rng(tie_breaker))
-        outcome = {"problem": recovery.problem, "ess": recovery.ess, "estimates": estimates}
+        notes = {name: value for name, value in recovery.notes.items() if np.isfinite(value)}
+        outcome = {
+            "problem": recovery.problem,
+            "ess": recovery.ess,
+            "estimates": estimates,
+            "notes": notes,
+        }
     except (InputError, OSError, MemoryError):
         raise
     except Exception as error:

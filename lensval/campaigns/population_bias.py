@@ -27,37 +27,31 @@ class Experiment(NamedTuple):
     survey: Survey
 
 
-LARGE = 2000  # lenses: enough for the posterior to be Gaussian, so that a bias is the model's
 EXPERIMENTS = {
     "contracted-100": Experiment("The paper's experiment", 150, Survey()),
+    "matched-100": Experiment(
+        "Each halo replaced by its nearest gNFW", 100, Survey(haloes="matched")
+    ),
+    "correlated-100": Experiment(
+        "gNFW haloes on linear relations, their scatters correlated at -0.96 as in the mock",
+        100,
+        Survey(haloes="model", halo_correlation=-0.96),
+    ),
+    "independent-100": Experiment(
+        "The same with independent scatters", 100, Survey(haloes="model")
+    ),
     "model-100": Experiment(
         "Lenses from the fitted model", 100, Survey(haloes="model", max_asymmetry=1)
     ),
     "contracted-400": Experiment("The paper's experiment", 30, Survey(lenses=400)),
-    "contracted": Experiment("The paper's experiment", 8, Survey(lenses=LARGE)),
-    "matched": Experiment(
-        "Each halo replaced by its nearest gNFW", 8, Survey(lenses=LARGE, haloes="matched")
-    ),
-    "correlated": Experiment(
-        "gNFW haloes on linear relations, their scatters correlated at -0.96 as in the mock",
-        8,
-        Survey(lenses=LARGE, haloes="model", halo_correlation=-0.96),
-    ),
-    "independent": Experiment(
-        "The same with independent scatters", 8, Survey(lenses=LARGE, haloes="model")
-    ),
-    "model": Experiment(
-        "The same without the asymmetry cut: the fitted model",
-        8,
-        Survey(lenses=LARGE, haloes="model", max_asymmetry=1),
-    ),
 }
-# What each step from "contracted" to "model" removes.
+# What each step from "contracted-100" to "model-100" removes, and then what is left.
 CAUSES = (
     "Contracted haloes are not gNFW",
     "The scaling relations are not linear and Gaussian",
     "Halo mass and slope are correlated",
     "The source prior ignores the asymmetry cut",
+    "The flat priors' volume pulls the median down, even under the right model",
 )
 
 
@@ -77,10 +71,12 @@ def run_bias_study(
         campaigns[name] = {"description": description, "lenses": survey.lenses} | {
             key: summary[key] for key in ("passed", "completed", "failed", "tdlmc", "scores")
         }
-        biases[name] = _biases(Store(out / name), count)
+        biases[name] = Store(out / name).errors("H0", count, relative=True)
 
-    ladder = [name for name, experiment in EXPERIMENTS.items() if experiment.survey.lenses == LARGE]
-    steps = [biases[before] - biases[after] for before, after in pairwise(ladder)]
+    ladder = [name for name, experiment in EXPERIMENTS.items() if experiment.survey.lenses == 100]
+    shared = min(len(biases[name]) for name in ladder)
+    steps = [biases[before][:shared] - biases[after][:shared] for before, after in pairwise(ladder)]
+    steps.append(biases[ladder[-1]][:shared])
     published = PUBLISHED["flat"][0][0] / PAPER_TRUTH.H0 - 1
     samples = biases["contracted-100"][~np.isnan(biases["contracted-100"])]
     write_summary(
@@ -98,12 +94,3 @@ def run_bias_study(
         campaigns=campaigns,
         biases={name: values.round(5) for name, values in biases.items()},
     )
-
-
-def _biases(store: Store, count: int) -> np.ndarray:
-    """median / truth - 1 for each mock, and NaN for a failed one."""
-    records = map(store.load, range(count))
-    estimates = (
-        record.estimates["H0"] if record and not record.problem else None for record in records
-    )
-    return np.array([each.median / each.truth - 1 if each else np.nan for each in estimates])

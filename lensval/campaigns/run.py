@@ -1,7 +1,7 @@
 """A campaign: run the mocks that its folder lacks, then score them all."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from datetime import timedelta
 from functools import partial
@@ -12,8 +12,8 @@ from typing import Any
 from lensval.campaigns.mock import run_mock
 from lensval.campaigns.scenario import Scenario
 from lensval.campaigns.scoring import score, table
-from lensval.campaigns.store import Store
-from lensval.campaigns.workers import run_locally
+from lensval.campaigns.store import Record, Store
+from lensval.campaigns.workers import run_jobs
 from lensval.io import InputError
 from lensval.io.results import read_summary, write_summary
 from lensval.io.tables import write_table
@@ -24,39 +24,57 @@ def run_campaign(
     count: int,
     seed: int,
     out: Path,
-    workers: int | None = 1,
+    workers: int | str | None = 1,
     force: bool = False,
+    command: str | None = None,
 ) -> dict[str, Any]:
-    """Write mocks.csv and summary.json for mocks 0 to count - 1, and return the summary."""
+    """Write mocks.csv and summary.json for mocks 0 to count - 1, and return the summary.
+
+    `workers` is as in `run_jobs`. Only this process writes, so they need not share its disk.
+    """
     start, store = perf_counter(), Store(out)
-    settings = {"seed": seed, "scenario": scenario.model_dump(mode="json")}
+    settings = {"seed": seed, "scenario": scenario.model_dump(mode="json", exclude_none=True)}
     try:
         store.claim(settings, force)
         missing = [index for index in range(count) if store.load(index) is None]
-        job = partial(_run_and_save, scenario, seed, store)
-        _show_progress(run_locally(job, missing, workers), count - len(missing), count)
+        finished = run_jobs(partial(run_mock, scenario, seed), missing, workers)
+        _show_progress((_save(store, record) for record in finished), count - len(missing), count)
         records = [record for index in range(count) if (record := store.load(index))]
-        write_table(out / "mocks.csv", table(records))
-        write_summary(
-            out,
-            "campaign",
-            seconds=perf_counter() - start,
-            seed=seed,
-            configuration=settings,
-            targets=scenario.targets,
-            **score(records, scenario.calibrated),
+        return write_scores(
+            out, records, settings, scenario.targets, scenario.calibrated, start, command
         )
     except (OSError, BrokenExecutor) as error:
         raise InputError(
             f"the campaign in {out} stopped: {str(error).rstrip('.')}. Its finished mocks are "
             "kept: run the same command to go on."
         ) from error
+
+
+def write_scores(
+    out: Path,
+    records: Sequence[Record],
+    settings: dict[str, Any],
+    targets: list[str],
+    calibrated: bool,
+    start: float,
+    command: str | None,
+) -> dict[str, Any]:
+    write_table(out / "mocks.csv", table(records))
+    write_summary(
+        out,
+        "campaign",
+        seconds=perf_counter() - start,
+        seed=settings["seed"],
+        configuration=settings,
+        command=command,
+        targets=targets,
+        **score(records, calibrated),
+    )
     return read_summary(out)
 
 
-def _run_and_save(scenario: Scenario, seed: int, store: Store, index: int) -> bool:
+def _save(store: Store, record: Record) -> bool:
     """Whether the fit failed."""
-    record = run_mock(scenario, seed, index)
     store.save(record)
     return record.problem is not None
 

@@ -21,6 +21,7 @@ class Recovery(NamedTuple):
     prior_deviation: Mapping[str, float]  # for the parameters, whose contraction is scored
     ess: float | None  # the least effective sample size of any parameter
     problem: str | None  # why the fit cannot be trusted, if it cannot
+    notes: Mapping[str, float] = {}  # figures of the fit, such as its chi^2
 
 
 class Scenario(Table):
@@ -38,6 +39,11 @@ class Scenario(Table):
     @abstractmethod
     def calibrated(self) -> bool:
         """Whether mocks come from the fit's own prior and model, so that ranks must be uniform."""
+
+    @property
+    def period(self) -> int:
+        """Mock i has a seed equal to i modulo this, so that mocks can take turns on a grid."""
+        return 1
 
     @abstractmethod
     def recover(self, seed: int) -> Recovery:

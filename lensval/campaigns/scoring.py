@@ -7,7 +7,7 @@ import numpy as np
 
 from lensval.campaigns.store import Record
 from lensval.stats.gate import gate
-from lensval.stats.scores import Estimates, scores, tdlmc_metrics
+from lensval.stats.scores import Estimates, mean, scores, tdlmc_metrics
 
 MAX_FAILED = 0.02  # of the mocks; failed fits are seldom a fair sample of them
 
@@ -29,6 +29,10 @@ def score(records: Sequence[Record], calibrated: bool) -> dict[str, Any]:
         "seconds_per_mock": np.median([record.seconds for record in records]),
         "gate": verdict and verdict._asdict(),
         "scores": {name: scores(estimates) for name, estimates in quantities.items()},
+        "notes": {
+            name: mean(np.array([record.notes[name] for record in good if name in record.notes]))
+            for name in dict.fromkeys(name for record in good for name in record.notes)
+        },
         "tdlmc": tdlmc_metrics(quantities["H0"], len(records)) if "H0" in quantities else None,
     }
 
@@ -40,6 +44,8 @@ def table(records: Sequence[Record]) -> dict[str, list[Any]]:
         field: [getattr(record, field) for record in records]
         for field in ("index", "seed", "problem", "ess", "seconds")
     }
+    for note in dict.fromkeys(name for record in records for name in record.notes):
+        columns[note] = [record.notes.get(note) for record in records]
     for name in names:
         estimates = [record.estimates.get(name) for record in records]
         for field in Estimates._fields:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from lensval.io import InputError
-from lensval.io.results import FORMAT, claim_folder, write_json
+from lensval.io.results import FORMAT, claim_folder, refuse_newer, write_json
 
 
 class Estimate(BaseModel):
@@ -31,6 +32,7 @@ class Record(BaseModel):
     problem: str | None
     ess: float | None = None
     estimates: dict[str, Estimate] = {}
+    notes: dict[str, float] = {}
 
 
 class Store:
@@ -45,6 +47,7 @@ class Store:
                 stored = dict(json.loads(path.read_bytes()))
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"{path} is not a campaign's settings: {error}") from error
+            refuse_newer(path, stored.get("format", FORMAT))
             if differences := "; ".join(_differences(stored, versioned)):
                 raise InputError(
                     f"{self.folder} holds a campaign with other settings: {differences}. "
@@ -69,6 +72,14 @@ class Store:
         except (FileNotFoundError, ValidationError):
             return None
 
+    def errors(self, name: str, count: int, relative: bool = False) -> np.ndarray:
+        """Each mock's median - truth, or that over the truth. It is NaN for a failed one."""
+        records = map(self.load, range(count))
+        found = (r.estimates.get(name) if r and not r.problem else None for r in records)
+        return np.array(
+            [(e.median - e.truth) / (e.truth if relative else 1) if e else np.nan for e in found]
+        )
+
     def _path(self, index: int) -> Path:
         return self.folder / "mocks" / f"{index:06d}.json"
 
@@ -77,5 +88,5 @@ def _differences(stored: Any, asked: Any, key: str = "") -> Iterator[str]:
     if isinstance(stored, Mapping) and isinstance(asked, Mapping):
         for name in {**stored, **asked}:
             yield from _differences(stored.get(name), asked.get(name), f"{key}.{name}".lstrip("."))
-    elif stored != asked:
+    elif stored != asked and not key.endswith("description"):
         yield f"{key} is {stored!r} there and {asked!r} here"

@@ -10,20 +10,18 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import jax
-import numpy as np
-
 from lensval.adapters import load
 from lensval.campaigns import verdict
 from lensval.checks import ESSENTIALS, Record, passed, run_checks
 from lensval.io import InputError
 from lensval.io.results import claim_folder, write_summary
-from lensval.models.fit import fit_lens, radial_profiles
-from lensval.models.mock import Mock, read_scenario, simulate
+from lensval.models.fit import fit_lens
+from lensval.models.mock import Mock, simulate
 from lensval.models.parameters import perturber_names
 from lensval.models.runs import scenario_record, store_fit, store_mock
 from lensval.models.sampling import Progress
-from lensval.models.settings import FitConfig, Scenario
+from lensval.models.scenario import Scenario, read_scenario
+from lensval.models.settings import FitConfig
 
 CASES = ("prior", "free", "anchored")
 # Faults in the mock alone: the recorded truth keeps its values. Delays go as 1 / H0.
@@ -82,6 +80,10 @@ def _refuse_unsuitable(scenario: Scenario, name: str) -> None:
         raise InputError(
             f'{name}: validation needs mass = "composite", delays and a named cosmology'
         )
+    if scenario.fitted_model.source != "sersic" or scenario.draw or scenario.grid:
+        raise InputError(
+            f"{name}: validation needs a Sersic host and one fixed truth; use a campaign"
+        )
     if fixed := [t for t in verdict.TARGETS if isinstance(scenario.priors.get(t), float)]:
         raise InputError(
             f"{name}: priors.{fixed[0]} is a target of validation, and cannot be fixed"
@@ -110,7 +112,7 @@ def _recover(
     )
     mock = simulate(scenario.model_copy(update={"truth": injected}), seed)
     mock = mock._replace(truth=mock.truth | scenario.truth)
-    store_mock(mock, scenario, seed, out / "mock", start)
+    true_profiles = store_mock(mock, scenario, seed, out / "mock", start)
     cases, fit = {}, None
     for name in names:
         start, config = perf_counter(), _configure(mock, name, anchors(scenario))
@@ -122,14 +124,11 @@ def _recover(
             )
             for t in verdict.TARGETS
         }
-        truth = np.array([[mock.truth[parameter] for parameter in fit.prior.names]])
         cases[name] = {
             key: results[key] for key in ("method", "diagnostics", "image", "points")
         } | {
             "targets": targets,
-            "true_convergence": {
-                k: v[0] for k, v in jax.device_get(radial_profiles(fit.model, truth)).items()
-            },
+            "true_profiles": true_profiles,
         }
     return cases
 

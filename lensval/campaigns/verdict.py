@@ -48,8 +48,8 @@ def judge(cases: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
         limit = stats.chi2.isf(RESIDUAL_FALSE_ALARM, image["pixels"]) / image["pixels"]
         value = image["chi_square"] / image["pixels"]
         require(f"{name}: chi^2 per pixel", value, f"<= {limit:.3f}", value <= limit)
-        value, limit = case["points"]["chi_square"], case["points"]["limit"]
-        require(f"{name}: chi^2 of positions, delays", value, f"<= {limit:.1f}", value <= limit)
+        value, limit, passed = (case["points"][key] for key in ("chi_square", "limit", "passed"))
+        require(f"{name}: chi^2 of positions, delays", value, f"<= {limit:.1f}", passed)
     if "anchored" in cases:
         for target in TARGETS:
             pull = cases["anchored"]["targets"][target]["pull"]

@@ -1,39 +1,89 @@
-"""Running jobs on local processes, each of which lives on and so compiles only once."""
+"""Running jobs on local processes or a Dask cluster. A worker lives on, so it compiles only once."""
 
 import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    ProcessPoolExecutor,
+    wait,
+)
+from functools import partial
 from itertools import islice
 from threading import Thread
 from typing import TypeVar
 
+from lensval.io import InputError
 from lensval.numerics.backend import cache_compilations
+from lensval.numerics.threads import cores
 
 Result = TypeVar("Result")
+Job = Callable[[int], Result]
+_QUEUED = 1000  # jobs that a scheduler holds at once
 
 
-def run_locally(
-    job: Callable[[int], Result], indices: Sequence[int], workers: int | None
+def run_jobs(
+    job: Job[Result], indices: Sequence[int], workers: int | str | None
 ) -> Iterator[Result]:
-    """Yield the results as they come. One worker is this process itself; None is one a core."""
-    workers = min(workers or _cores(), len(indices))
-    if workers <= 1:
-        yield from map(job, indices)
-        return
-    waiting = iter(indices)
+    """Yield the results as they come.
+
+    `workers` is a scheduler's address, or a number of local processes. One is this process itself,
+    and None is one for each core.
+    """
+    if isinstance(workers, str):
+        return _run_on_scheduler(job, indices, workers)
+    workers = min(workers or cores(), len(indices))
+    return map(job, indices) if workers <= 1 else _run_locally(job, indices, workers)
+
+
+def _run_locally(job: Job[Result], indices: Sequence[int], workers: int) -> Iterator[Result]:
+    # Each worker has a core's worth of work, so BLAS threads of its own would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # JAX's threads do not survive a fork.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        running = {pool.submit(job, index) for index in islice(waiting, workers)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-            running |= {pool.submit(job, index) for index in islice(waiting, len(done))}
+        yield from _stream(pool, job, indices, workers)
 
 
-def _cores() -> int:
-    """Those that this process may use: on a cluster, fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _run_on_scheduler(job: Job[Result], indices: Sequence[int], address: str) -> Iterator[Result]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError("--scheduler needs the extra lensval[cluster]") from error
+    if not address.strip():  # Dask would start a cluster of its own, open to the network.
+        raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            yield from _stream(
+                client.get_executor(pure=False), partial(_with_cache, job), indices, _QUEUED
+            )
+        except (KilledWorker, CancelledError) as error:
+            raise BrokenExecutor(f"the cluster lost a mock ({error!r})") from error
+
+
+def _stream(
+    pool: Executor, job: Job[Result], indices: Sequence[int], window: int
+) -> Iterator[Result]:
+    waiting = iter(indices)
+    running = {pool.submit(job, index) for index in islice(waiting, window)}
+    while running:
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        # Results come before errors, so that an error loses none of them.
+        yield from (
+            f.result() for f in sorted(done, key=lambda f: f.cancelled() or bool(f.exception()))
+        )
+        running |= {pool.submit(job, index) for index in islice(waiting, len(done))}
+
+
+def _with_cache(job: Job[Result], index: int) -> Result:
+    cache_compilations()
+    return job(index)
 
 
 def _start_worker() -> None:

@@ -5,7 +5,7 @@ import os
 import platformdirs
 import typer
 
-from lensval.cli import campaign, check, lens, population, report, scorecard, validate
+from lensval.cli import bench, campaign, check, lens, population, report, scorecard, validate
 from lensval.io import InputError
 
 app = typer.Typer(
@@ -17,10 +17,18 @@ app = typer.Typer(
 app.command()(validate.validate)
 app.command()(lens.simulate)
 app.command()(lens.fit)
+app.command()(lens.psf)
+app.command()(lens.colour)
+app.command()(lens.tabulate)
+app.command()(lens.convert)
 app.command()(campaign.campaign)
+app.command()(campaign.export)
+app.command()(campaign.score)
 app.add_typer(population.app, name="population")
 app.command()(check.check)
 app.command()(scorecard.scorecard)
+app.command()(bench.bench)
+app.command()(bench.compare)
 app.command()(report.report)
 
 
@@ -30,6 +38,6 @@ def main() -> None:
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", platformdirs.user_cache_dir("lensval"))
     try:
         app()
-    except InputError as error:
+    except (InputError, OSError) as error:
         typer.echo(f"lensval: {error}", err=True)
         raise SystemExit(2) from None

@@ -1,11 +1,18 @@
-from typing import Annotated
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from lensval.cli.common import Force, Out, Seed, finish
+from lensval.io import InputError
+from lensval.numerics.backend import cache_compilations
 
 MAX_MOCKS = 100_000
 
+ScenarioName = Annotated[str, typer.Argument(help="A TOML file or a built-in name.")]
+Count = Annotated[int, typer.Option("-n", min=1, max=MAX_MOCKS, help="Mocks in all.")]
+Truths = Annotated[Path, typer.Option(metavar="FILE", help="The truths, as JSON.")]
 Workers = Annotated[
     int | None,
     typer.Option(min=1, max=1024, help="Local processes.", show_default="one for each core"),
@@ -13,21 +20,81 @@ Workers = Annotated[
 
 
 def campaign(
-    scenario: Annotated[str, typer.Argument(help="A TOML file or a built-in name.")],
+    scenario: ScenarioName,
     out: Out,
-    count: Annotated[int, typer.Option("-n", min=1, max=MAX_MOCKS, help="Mocks in all.")] = 100,
+    count: Count = 100,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+    ] = None,
     force: Force = False,
 ) -> None:
     """Simulate, fit and score many mocks. Run it again to resume; raise -n to add more."""
-    from lensval.campaigns.kinds import load_scenario
+    from lensval.campaigns.kinds import load_study
     from lensval.campaigns.run import run_campaign
-    from lensval.numerics.backend import cache_compilations
+    from lensval.campaigns.study import run_study
+    from lensval.reporting import write_report
 
-    settings = load_scenario(scenario)
+    if workers and scheduler is not None:
+        raise InputError("give --workers or --scheduler, and not both")
     cache_compilations()
-    summary = run_campaign(settings, count, seed, out, workers, force)
+    base, variants = load_study(scenario)
+    command = shlex.join(
+        ["lensval", "campaign", Path(scenario).name, "-n", str(count), "--seed", str(seed)]
+    )
+    options = (
+        count,
+        seed,
+        out,
+        workers if scheduler is None else scheduler,
+        force,
+        f"{command} --out DIR",
+    )
+    if variants:
+        for name, results in run_study(base.description, variants, *options)["variants"].items():
+            typer.echo(f"\n{name}")
+            _print_scores(results)
+            write_report(out / name)
+    else:
+        _print_scores(run_campaign(base, *options))
+    finish(out)
+
+
+def export(
+    scenario: ScenarioName,
+    out: Out,
+    truths: Truths,
+    count: Count = 100,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Write a campaign's mocks for another fitter, with their truths held apart."""
+    from lensval.campaigns.kinds import load_scenario
+    from lensval.campaigns.lens import LensScenario
+    from lensval.campaigns.outside import export_mocks
+
+    cache_compilations()
+    if not isinstance(settings := load_scenario(scenario), LensScenario):
+        raise InputError(f"{scenario} makes populations; use `lensval population simulate`")
+    export_mocks(settings, count, seed, out, truths, force)
+    finish(out)
+
+
+def score(
+    draws: Annotated[Path, typer.Argument(help="A table of draws: CSV, ECSV or FITS.")],
+    truths: Truths,
+    out: Out,
+    force: Force = False,
+) -> None:
+    """Score another fitter's posterior draws of exported mocks."""
+    from lensval.campaigns.outside import score_draws
+
+    _print_scores(score_draws(draws, truths, out, force))
+    finish(out)
+
+
+def _print_scores(summary: dict[str, Any]) -> None:
     typer.echo(f"{summary['completed']} mocks completed, {summary['failed']} failed.")
     for failure in summary["failures"][:10]:
         typer.echo(f"  mock {failure['index']}: {failure['problem']}")
@@ -39,4 +106,3 @@ def campaign(
         )
     if gate := summary["gate"]:
         typer.echo(f"Calibration gate: {'passed' if gate['passed'] else 'FAILED'}")
-    finish(out)

@@ -9,6 +9,10 @@ import typer
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the random numbers.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where CONFIG's files are, if not in its own folder."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace another run's results in --out.")]
 
 

@@ -3,6 +3,6 @@
 from lensval.imaging.camera import Camera
 from lensval.imaging.grid import Grid
 from lensval.imaging.noise import Noise, gaussian_log_likelihood
-from lensval.imaging.pupil import segmented_psf
+from lensval.imaging.pupil import telescope_psf
 
-__all__ = ["Camera", "Grid", "Noise", "gaussian_log_likelihood", "segmented_psf"]
+__all__ = ["Camera", "Grid", "Noise", "gaussian_log_likelihood", "telescope_psf"]

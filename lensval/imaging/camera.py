@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.fft import next_fast_len
 
 from lensval.imaging.grid import Grid
-from lensval.numerics.arrays import Module
+from lensval.numerics.arrays import Module, stored
 
 Binning = Literal["sinc", "box"]
+Shift = Literal["sinc", "bilinear"]
 _TAPER = 2.0  # pixels
 
 
@@ -26,34 +27,51 @@ class Camera(Module):
     It already holds the pixel's response, so by default sub-pixels are combined by that same
     interpolation, and a shrinking source tends to a point source. `binning="box"` averages them
     instead, as lenstronomy and Herculens do, which applies that response a second time.
+    `shift="bilinear"` places point sources as Herculens does.
     """
 
     grid: Grid = eqx.field(static=True)
-    supersampling: int = eqx.field(static=True)
+    padded: tuple[int, ...] = eqx.field(static=True)
+    shift: Shift = eqx.field(static=True)
     rays: Array  # x and y of every sub-pixel, in arcsec: (2, rows, columns)
+    binning: Array  # the spectrum of each of a pixel's sub-pixels
+    centring: Array  # the spectrum of the kernel's first pixel
     transfer: Array
-    binners: list[Array]
 
     def __init__(
-        self, grid: Grid, psf: ArrayLike, supersampling: int = 2, binning: Binning = "sinc"
+        self,
+        grid: Grid,
+        psf: ArrayLike,
+        supersampling: int = 2,
+        binning: Binning = "sinc",
+        shift: Shift = "sinc",
     ) -> None:
         kernel = np.asarray(psf, float)
-        self.grid, self.supersampling = grid, supersampling
+        self.grid, self.shift = grid, shift
         self.rays = jnp.asarray(np.stack(grid.coordinates(supersampling)))
-        centrers, binners = [], []
-        for pixels, width in zip(grid.shape, kernel.shape, strict=True):
-            # Padding keeps light from wrapping round.
-            padded = next_fast_len(max(pixels + width // 2 + 8, width), real=True)
-            centrers.append(_sinc(_offsets(padded, np.arange(width) - (width - 1) / 2), np))
-            offsets = _offsets(
-                padded, (np.arange(pixels * supersampling) + 0.5) / supersampling - 0.5
-            )
-            weights = np.abs(offsets) < 0.5 if binning == "box" else _sinc(offsets, np)
-            binners.append(jnp.asarray(weights * grid.pixel_scale / supersampling))
-        self.binners = binners
-        self.transfer = jnp.asarray(
-            np.fft.rfft2(centrers[0] @ kernel @ centrers[1].T) / kernel.sum()
+        # Padding keeps light from wrapping round.
+        self.padded = tuple(
+            next_fast_len(max(pixels + width // 2 + 8, width), real=True)
+            for pixels, width in zip(grid.shape, kernel.shape, strict=True)
         )
+        within = (np.arange(supersampling) + 0.5) / supersampling - 0.5
+        shares = [
+            (np.abs(offsets) < 0.5 if binning == "box" else _sinc(offsets, np)).T
+            for offsets in (_offsets(period, within) for period in self.padded)
+        ]
+        area = (grid.pixel_scale / supersampling) ** 2
+        self.binning = jnp.asarray(area * np.fft.rfft2(np.einsum("ai,bj->abij", *shares)))
+        first = (
+            _sinc(_offsets(period, (1 - width) / 2), np)
+            for period, width in zip(self.padded, kernel.shape, strict=True)
+        )
+        centring = np.fft.rfft2(np.outer(*first))
+        self.centring = jnp.asarray(centring)
+        self.transfer = jnp.asarray(self._transfer(kernel, centring, np))
+
+    def with_psf(self, kernel: Array) -> "Camera":
+        """This camera with another kernel of the same shape, which may be traced."""
+        return eqx.tree_at(lambda c: c.transfer, self, self._transfer(kernel, self.centring, jnp))
 
     def render(
         self, brightness: Array | None = None, points: tuple[Array, Array, Array] | None = None
@@ -62,22 +80,28 @@ class Camera(Module):
 
         `points` is (x, y, flux), each with one entry for each point source.
         """
-        along_y, along_x = self.binners
-        sky = jnp.zeros((len(along_y), len(along_x)))
+        (rows, columns), sky = self.grid.shape, jnp.zeros((), complex)
         if brightness is not None:
-            sky += along_y @ (brightness @ along_x.T)
+            count = len(self.binning)
+            phases = jnp.reshape(stored(brightness), (rows, count, columns, count)).transpose(
+                1, 3, 0, 2
+            )
+            spectra = jnp.fft.rfft2(phases, self.padded) * self.binning
+            sky += sum(jnp.unstack(spectra.reshape(-1, *self.transfer.shape)))
         if points is not None:
             x, y, flux = map(jnp.atleast_1d, points)
-            sky += (self._spread(y, 0) * flux) @ self._spread(x, 1).T
-        image = jnp.fft.irfft2(jnp.fft.rfft2(sky) * self.transfer, sky.shape)
-        return image[: self.grid.shape[0], : self.grid.shape[1]]
+            across, up = self.grid.offsets(x, y)
+            sky += jnp.fft.rfft2((self._spread(up, 0) * flux) @ self._spread(across, 1).T)
+        return jnp.fft.irfft2(sky * self.transfer, self.padded)[:rows, :columns]
 
-    def _spread(self, positions: Array, axis: int) -> Array:
+    def _transfer(self, kernel: Any, centring: Any, xp: Any) -> Any:
+        return xp.fft.rfft2(kernel / kernel.sum(), self.padded, axes=(0, 1)) * centring
+
+    def _spread(self, from_middle: Array, axis: int) -> Array:
         """Each point's share in each padded pixel along an axis. Those beyond have none."""
-        pixels, padded = self.grid.shape[axis], len(self.binners[axis])
-        from_middle = positions / self.grid.pixel_scale
-        shares = _sinc(_offsets(padded, from_middle + (pixels - 1) / 2), jnp)
-        return shares * (jnp.abs(from_middle) < padded / 2)
+        offsets = _offsets(self.padded[axis], from_middle + (self.grid.shape[axis] - 1) / 2)
+        shares = _sinc(offsets, jnp) if self.shift == "sinc" else jnp.maximum(1 - abs(offsets), 0)
+        return shares * (jnp.abs(from_middle) < self.padded[axis] / 2)
 
 
 def _offsets(period: int, positions: Any) -> Any:

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import softmax
+from scipy.stats import chi2
 
 from lensval.io.posterior import Floats, Posterior
 
 MIN_ESS = 400
 MAX_R_HAT = 1.01
 MAX_PARETO_K = 0.7
+MIN_AGREEMENT = 1e-3
 MAX_DIVERGENT_FRACTION = 0.005
 _CENTRAL_68 = [0.5, 0.158655, 0.841345]
 
@@ -26,19 +28,43 @@ def pareto_k(log_weights: Floats) -> float:
     return float(array_stats.pareto_khat(weights, r_eff=1, tail="right"))
 
 
+def agreement(posterior: Posterior) -> float:
+    """The p-value that independent runs of importance sampling share every quantity's mean.
+
+    Each quantity gets a chi^2 test on the runs' Monte Carlo errors, with Bonferroni's correction.
+    """
+    assert posterior.log_weights is not None
+    weights, values = (
+        softmax(posterior.log_weights, axis=1),
+        np.stack(list(posterior.draws.values())),
+    )
+    offsets = values - np.einsum("qrd,rd->q", values, weights)[:, None, None] / len(weights)
+    means, variances = (np.sum((weights * offsets) ** power, axis=2) for power in (1, 2))
+    common = np.average(means, axis=1, weights=1 / variances)[:, None]
+    worst = np.sum((means - common) ** 2 / variances, axis=1).max()
+    return (
+        float(min(1, len(values) * chi2.sf(worst, len(weights) - 1))) if len(weights) > 1 else 1.0
+    )
+
+
 def effective_size(posterior: Posterior, name: str) -> float:
-    """The bulk ESS of a chain, or the ESS of the weights."""
-    if posterior.log_weights is not None:
-        return weights_ess(posterior.log_weights)
-    return float(array_stats.ess(posterior.draws[name], method="bulk"))
+    """The bulk ESS of a chain, or that of the weights combined with that of any chain beneath."""
+    if posterior.log_weights is None:
+        return float(array_stats.ess(posterior.draws[name], method="bulk"))
+    beneath = posterior.beneath["ess"] if posterior.beneath else np.inf
+    return 1 / (1 / weights_ess(posterior.log_weights) + 1 / beneath)
 
 
 def diagnose(posterior: Posterior) -> dict[str, Any]:
     """The worst of each diagnostic over all quantities, and `converged`."""
     ess = float(np.min([effective_size(posterior, name) for name in posterior.draws]))
     if posterior.log_weights is not None:
-        k = pareto_k(posterior.log_weights)
-        return {"converged": ess >= MIN_ESS and k < MAX_PARETO_K, "ess": ess, "pareto_k": k}
+        k, agreed = pareto_k(posterior.log_weights), agreement(posterior)
+        converged = ess >= MIN_ESS and k < MAX_PARETO_K and agreed > MIN_AGREEMENT
+        found = {"ess": ess, "pareto_k": k, "agreement": agreed}
+        if chain := posterior.beneath:
+            return {"converged": converged and chain["converged"]} | found | {"chain": chain}
+        return {"converged": converged} | found
     stacked = np.stack(list(posterior.draws.values()))
     r_hat = float(np.max(array_stats.rhat(stacked)))
     tail_ess = float(np.min(array_stats.ess(stacked, method="tail", prob=(0.05, 0.95))))

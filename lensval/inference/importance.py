@@ -1,25 +1,26 @@
 """Adaptive importance sampling in the coordinates of a `Ridge`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from lensval.inference.diagnostics import MAX_PARETO_K, pareto_k, weights_ess
+from lensval.inference.diagnostics import diagnose, weights_ess
 from lensval.inference.priors import Prior
 from lensval.inference.proposal import Mixture, Proposal, tempered
 from lensval.inference.ridge import Ridge
 from lensval.io import InputError
+from lensval.io.posterior import Posterior
 from lensval.numerics.quadrature import Floats
 
-_SCAN, _SCAN_ESS = 160, 40
-_PILOT, _PILOT_ESS, _MAX_PILOTS = 512, 100, 5
+_SCAN, _SCAN_ESS = 96, 24
+_PILOT, _PILOT_ESS, _MAX_PILOTS = 256, 64, 5
 _ROUND, _FEWEST_VALID = 256, 16
 _DRAWS_PER_ESS = (6, 12, 24)  # the budget of each attempt
 
 
 class Draws(NamedTuple):
-    """Independent draws, one to a row."""
+    """Independent draws, one to a row. Those of several runs have an axis for the run in front."""
 
     coordinates: Floats
     theta: Floats
@@ -29,6 +30,11 @@ class Draws(NamedTuple):
     @property
     def log_weights(self) -> Floats:
         return self.log_ratio + self.log_likelihood
+
+    def posterior(self, prior: Prior) -> Posterior:
+        finite = np.isfinite(self.log_likelihood)
+        fit = np.where(finite, self.log_likelihood, self.log_likelihood[finite].min())
+        return Posterior(prior.named(self.theta) | {"log_likelihood": fit}, self.log_weights)
 
 
 def adapt(
@@ -65,28 +71,35 @@ def _explore(
 def sample(
     ridge: Ridge,
     prior: Prior,
-    proposal: Proposal,
+    proposals: Sequence[Proposal],
     log_likelihood: Callable[[Floats], Floats],
     ess: float,
     rng: np.random.Generator,
 ) -> Draws:
-    """Draws weighted by the exact `log_likelihood` of each row, until their ESS reaches `ess`.
+    """One run for each proposal, weighted by the exact `log_likelihood` of each row.
 
-    An attempt that overruns its budget teaches the next one's proposal, and is then dropped whole.
-    The last may fall short, which its diagnostics show.
+    The runs go on until their ESS together is `ess`. An attempt that overruns its budget or has not
+    converged teaches the next one's proposals, and is then dropped whole. The last may fall short,
+    which its diagnostics show.
     """
     for budget in _DRAWS_PER_ESS:
         rounds = []
         for _ in range(round(budget * ess / _ROUND)):
-            draws = _weigh(ridge, prior, *proposal.sample(_ROUND, rng))
-            rounds.append(draws._replace(log_likelihood=log_likelihood(draws.theta)))
-            found = Draws(*map(np.concatenate, zip(*rounds, strict=True)))
+            drawn = [proposal.sample(_ROUND // len(proposals), rng) for proposal in proposals]
+            draws = _weigh(ridge, prior, *map(np.concatenate, zip(*drawn, strict=True)))
+            exact = np.nan_to_num(log_likelihood(draws.theta), nan=-np.inf, neginf=-np.inf)
+            columns = draws._replace(log_likelihood=exact)
+            rounds.append([a.reshape(len(proposals), -1, *a.shape[1:]) for a in columns])
+            found = Draws(*map(np.hstack, zip(*rounds, strict=True)))
             if weights_ess(found.log_weights) >= ess:
                 break
-        # Pareto k gets one look in an attempt, since among many one would pass by chance.
-        if weights_ess(found.log_weights) >= ess and pareto_k(found.log_weights) < MAX_PARETO_K:
+        # The diagnostics get one look in an attempt, since among many one would pass by chance.
+        if weights_ess(found.log_weights) >= ess and diagnose(found.posterior(prior))["converged"]:
             break
-        proposal = proposal.refitted(found.coordinates, tempered(found.log_weights, 2 * _PILOT_ESS))
+        weights = tempered(found.log_weights.ravel(), 2 * _PILOT_ESS)
+        proposals = [proposals[0].refitted(np.concatenate(found.coordinates), weights)] * len(
+            proposals
+        )
     return found
 
 
@@ -102,6 +115,8 @@ def _weigh(ridge: Ridge, prior: Prior, coordinates: Floats, log_density: Floats)
             f"the data lie far outside the prior, and the best fit is on the bounds of {pressed}. "
             "Check the signs of the delays, the labels and the priors"
         )
-    log_prior = prior.log_prob(np.where(valid[:, None], theta, prior.low))
-    draws = coordinates, theta, log_prior + log_jacobian - log_density @ prior.free, log_likelihood
-    return Draws(*(column[valid] for column in draws))
+    theta = np.where(valid[:, None], theta, theta[valid][0])
+    log_ratio = prior.log_prob(theta) + log_jacobian - log_density @ prior.free
+    return Draws(
+        coordinates, theta, np.where(valid, log_ratio, -np.inf), np.nan_to_num(log_likelihood)
+    )

@@ -1,6 +1,6 @@
 """Priors: how a configuration states them, and the joint prior that samplers see."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -26,7 +26,7 @@ class SplitNormal(dist.Distribution):
     pytree_data_fields = ("mode", "lower", "upper", "low", "high")
     mode: Any = None
 
-    def __init__(self, mode: float, lower: float, upper: float, low: float, high: float) -> None:
+    def __init__(self, mode: Any, lower: Any, upper: Any, low: Any, high: Any) -> None:
         self.mode, self.lower, self.upper, self.low, self.high = mode, lower, upper, low, high
         super().__init__(validate_args=False)
 
@@ -42,6 +42,10 @@ class SplitNormal(dist.Distribution):
     def log_prob(self, value: Any, intermediates: Any = None) -> Array:
         mass = np.sqrt(2 * np.pi) * (self._area(self.high) - self._area(self.low))
         return -(split_residual(value, self.mode, self.lower, self.upper) ** 2) / 2 - jnp.log(mass)
+
+    def cdf(self, value: Any) -> Array:
+        least = self._area(self.low)
+        return (self._area(value) - least) / (self._area(self.high) - least)
 
     def icdf(self, q: Any) -> Array:
         area = (1 - q) * self._area(self.low) + q * self._area(self.high)
@@ -71,33 +75,33 @@ class Marginal(Table):
         kinds = [self.uniform, self.log_uniform, self.normal, self.split_normal]
         if kinds.count(None) != 3:
             raise ValueError("give exactly one of uniform, log_uniform, normal and split_normal")
-        if self.bounds and not self._bell:
+        if self.bounds and not self.bell:
             raise ValueError("bounds apply to normal and split_normal alone")
         if self.limits[0] >= self.limits[1]:
             raise ValueError("the lower bound must be below the upper, and a normal's mass between")
         return self
 
     @property
-    def _bell(self) -> tuple[float, float, float] | None:
+    def bell(self) -> tuple[float, float, float] | None:
         return (*self.normal, self.normal[1]) if self.normal else self.split_normal
 
     @property
     def limits(self) -> tuple[float, float]:
         low, high = self.uniform or self.log_uniform or self.bounds or (-np.inf, np.inf)
-        mode, lower, upper = self._bell or (0, np.inf, np.inf)
+        mode, lower, upper = self.bell or (0, np.inf, np.inf)
         return max(low, mode - _TAIL * lower), min(high, mode + _TAIL * upper)
 
     @property
     def envelope(self) -> tuple[float, float]:
         """The mean and width of a normal that, cut to the limits, covers this prior."""
         low, high = self.limits
-        mode, *widths = self._bell or ((low + high) / 2, (high - low) / 2)
+        mode, *widths = self.bell or ((low + high) / 2, (high - low) / 2)
         return mode, max(widths)
 
     @property
     def distribution(self) -> Any:
-        if self._bell:
-            return SplitNormal(*self._bell, *self.limits)
+        if self.bell:
+            return SplitNormal(*self.bell, *self.limits)
         return (dist.Uniform if self.uniform else dist.LogUniform)(*self.limits)
 
     @property
@@ -132,15 +136,29 @@ class Prior:
         if correlated:
             i, j = self.index(*correlated[:2])
             correlation[i, j] = correlation[j, i] = correlated[2]
-        self.whiten = np.linalg.inv(np.linalg.cholesky(correlation)) / self.width
+        self.mixing = np.linalg.cholesky(correlation)
+        self.whiten = np.linalg.inv(self.mixing) / self.width
 
     def holding(self, values: Mapping[str, float]) -> "Prior":
         """This prior with some more parameters held at `values`."""
         entries: dict[str, Marginal | float] = {**self.marginals, **self.fixed, **values}
-        return Prior({name: entries[name] for name in self.names}, self.correlated)
+        pair = None if self.correlated and values.keys() & self.correlated[:2] else self.correlated
+        return Prior({name: entries[name] for name in self.names}, pair)
+
+    def only(self, names: Collection[str]) -> "Prior":
+        """The prior of these parameters alone."""
+        entries: dict[str, Marginal | float] = {**self.marginals, **self.fixed}
+        pair = (
+            self.correlated if self.correlated and set(self.correlated[:2]) <= set(names) else None
+        )
+        return Prior({name: entries[name] for name in self.names if name in names}, pair)
 
     def index(self, *names: str) -> list[int]:
         return [self.names.index(name) for name in names]
+
+    def named(self, theta: Floats) -> dict[str, Floats]:
+        """The free parameters by name, from the last axis of theta."""
+        return {name: theta[..., i] for i, name in enumerate(self.names) if self.free[i]}
 
     def mask(self, *names: str) -> NDArray[np.bool_]:
         """Which parameters are among `names`."""

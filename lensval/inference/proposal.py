@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from lensval.inference.diagnostics import weights_ess
 from lensval.numerics.quadrature import Floats
@@ -13,32 +13,64 @@ from lensval.numerics.quadrature import Floats
 def tempered(log_weights: Floats, ess: float) -> Floats:
     """Normalised weights, flattened until their effective number is `ess`, or half of them all."""
     power = 1.0
-    while weights_ess(power * log_weights) < min(ess, len(log_weights) / 2):
+    while weights_ess(power * log_weights) < min(ess, np.isfinite(log_weights).sum() / 2):
         power *= 0.9
     return softmax(power * log_weights)
 
 
 class Mixture:
-    """A density for one group of loose coordinates.
+    """A density for one group of loose coordinates, which may lie on a thin, curved sheet.
 
-    A kernel estimate follows the draws. A Student t covers their outskirts, and the standard
-    normal, which is a uniform prior in these coordinates, bounds the weights everywhere else.
+    Each coordinate is measured from a quadratic in those before it. A kernel estimate then follows
+    the draws. A Student t covers their outskirts, and the standard normal, which is a uniform prior
+    in the original coordinates, bounds the weights everywhere else.
     """
 
     def __init__(self, points: Floats, weights: Floats, prior_share: float = 0.03) -> None:
-        self.kernel = stats.gaussian_kde(points.T, weights=weights)
+        root = np.sqrt(weights)
+        self.bends = [
+            np.linalg.lstsq(root[:, None] * _quadratic(points[:, :i]), root * points[:, i])[0]
+            for i in range(points.shape[1])
+        ]
+        straight = self._straightened(points)
+        self.kernel = stats.gaussian_kde(straight.T, weights=weights)
         spread = self.kernel.covariance / self.kernel.factor**2
-        self.outskirts = stats.multivariate_t(weights @ points, 1.5 * spread, df=4)
+        self.outskirts = stats.multivariate_t(weights @ straight, 2 * spread, df=3)
         self.prior = stats.multivariate_normal(np.zeros(len(spread)))
-        self.shares = np.array([0.91 - prior_share, 0.09, prior_share])
+        self.shares = np.array([0.85 - prior_share, 0.15, prior_share])
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Points, and their log density."""
-        wide = (part.rvs(count, rng).reshape(count, -1) for part in (self.outskirts, self.prior))
-        options = np.stack([self.kernel.resample(count, rng).T, *wide])
+        near, wide, anywhere = (
+            self.kernel.resample(count, rng).T,
+            *(part.rvs(count, rng).reshape(count, -1) for part in (self.outskirts, self.prior)),
+        )
+        options = np.stack([self._bent(near), self._bent(wide), anywhere])
         points = options[rng.choice(len(options), count, p=self.shares), np.arange(count)]
-        densities = self.kernel.pdf(points.T), self.outskirts.pdf(points), self.prior.pdf(points)
+        straight = self._straightened(points)
+        densities = (
+            self.kernel.pdf(straight.T),
+            self.outskirts.pdf(straight),
+            self.prior.pdf(points),
+        )
         return points, np.log(self.shares @ densities)
+
+    def _straightened(self, points: Floats) -> Floats:
+        trends = [_quadratic(points[:, :i]) @ bend for i, bend in enumerate(self.bends)]
+        return points - np.column_stack(trends)
+
+    def _bent(self, straight: Floats) -> Floats:
+        points = straight.copy()
+        for i, bend in enumerate(self.bends):
+            points[:, i] += _quadratic(points[:, :i]) @ bend
+        return points
+
+
+def _quadratic(coordinates: Floats) -> Floats:
+    """The monomials of up to second order in the parameters, which are the coordinates' CDFs."""
+    linear = np.column_stack([np.ones(len(coordinates)), ndtr(coordinates) - 0.5])
+    first, second = np.triu_indices(linear.shape[1])
+    return linear[:, first] * linear[:, second]
 
 
 class Proposal(NamedTuple):

@@ -12,6 +12,7 @@ the coordinates of NUTS, and a poor map costs only efficiency.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import equinox as eqx
@@ -20,16 +21,18 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.stats
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
-from jax.scipy.special import ndtr, ndtri
+from jax.scipy.special import ndtr
 from jax.scipy.stats import norm
 
 from lensval.inference.priors import Prior
+from lensval.inference.truncation import draw_within
 from lensval.numerics.quadrature import Floats
-from lensval.numerics.threads import stack_map
+from lensval.numerics.threads import map_batches
 
 Groups = tuple[tuple[int, ...], ...]
-_BATCH = 16
+_BATCH = 32
 
 
 class Point(NamedTuple):
@@ -77,20 +80,17 @@ class Ridge(eqx.Module):
         free = np.asarray(self.free)
         return [kept for group in self.loose if (kept := tuple(i for i in group if free[i]))]
 
-    def __call__(self, coordinates: Array) -> Point:
+    def __call__(self, coordinates: Array, batched: bool = False) -> Point:
         loose = np.array(sum(self.loose, ()), int)
         span, free = (self.high - self.low)[loose], self.free[loose]
         theta = self.center.at[loose].set(self.low[loose] + span * ndtr(coordinates[loose]))
         log_slopes = jnp.log(jnp.where(free, span, 1)) + norm.logpdf(coordinates[loose])
-        point = self._solve(theta, coordinates)
+        point = self._solve(theta, coordinates, batched)
         return point._replace(log_jacobian=point.log_jacobian + log_slopes @ free)
 
     def transform(self, coordinates: Floats) -> Point:
         """The map of each row, as NumPy arrays."""
-        count, dimension = coordinates.shape
-        batches = np.resize(coordinates, (-(-count // _BATCH), _BATCH, dimension))
-        points = stack_map(lambda batch: _transform(self, batch), batches)
-        return jax.tree.map(lambda parts: np.concatenate(parts)[:count], points)
+        return map_batches(partial(_transform, self), coordinates, _BATCH)
 
     @property
     def origin(self) -> Floats:
@@ -109,7 +109,7 @@ class Ridge(eqx.Module):
         # The identity is a uniform prior, seen through the normal CDF.
         return np.linalg.inv(precision + np.eye(len(group)))
 
-    def _solve(self, theta: Array, coordinates: Array) -> Point:
+    def _solve(self, theta: Array, coordinates: Array, batched: bool) -> Point:
         # Last drawn first, so that each Cholesky row involves only parameters already drawn.
         solved = np.array(sum(self.stages, ()))[::-1]
         stage_of = np.repeat(np.arange(len(self.stages)), list(map(len, self.stages)))[::-1]
@@ -127,12 +127,15 @@ class Ridge(eqx.Module):
             jacobian, misfit = jax.jacfwd(residuals, has_aux=True)(values)
             pull = self.prior_precision[solved] @ (theta.at[solved].set(values) - self.prior_mean)
             curvature = jacobian.T @ jacobian + self.prior_precision[np.ix_(solved, solved)]
-            root = jnp.linalg.cholesky(
-                jnp.where(jnp.outer(remaining, remaining), curvature, jnp.eye(len(solved)))
+            # Batched LAPACK calls wait on XLA's own threads, and two at once can deadlock.
+            root, descent = (sequential_vmap(_factor) if batched else _factor)(
+                jnp.where(jnp.outer(remaining, remaining), curvature, jnp.eye(len(solved))),
+                -(misfit @ jacobian + pull) * remaining,
             )
-            descent = solve_triangular(root, -(misfit @ jacobian + pull) * remaining, lower=True)
             drawn = remaining & (stage_of == stage)
-            change, log_slope = _draw(root.T, descent, drawn, normals, low - values, high - values)
+            change, log_slope = draw_within(
+                root.T, descent, drawn, normals, low - values, high - values
+            )
             fit = -jnp.sum((misfit + jacobian @ change) ** 2) / 2
             return jnp.clip(values + change, low, high), jnp.stack([log_slope, fit])
 
@@ -142,35 +145,9 @@ class Ridge(eqx.Module):
 
 @eqx.filter_jit
 def _transform(ridge: Ridge, batch: Floats) -> Point:
-    # Not vmap: batched LAPACK calls wait on XLA's own threads, and two at once can deadlock.
-    return lax.map(ridge.__call__, batch)
+    return jax.vmap(lambda coordinates: ridge(coordinates, batched=True))(batch)
 
 
-def _draw(
-    root: Array, descent: Array, drawn: Array, normals: Array, low: Array, high: Array
-) -> tuple[Array, Array]:
-    """Solve root @ x = descent + noise from the last row up, and give the log-Jacobian.
-
-    Where `drawn`, the noise is a standard normal cut so that x stays within bounds; elsewhere, 0.
-    """
-
-    def one(x: Array, i: Array) -> tuple[Array, Array]:
-        width = 1 / root[i, i]
-        best = (descent[i] - root[i] @ x) * width
-        below = jnp.where(drawn[i], (low[i] - best) / width, -1)
-        above = jnp.where(drawn[i], (high[i] - best) / width, 1)
-        cut, log_slope = _truncate(normals[i], below, above)
-        return x.at[i].set(best + drawn[i] * cut * width), drawn[i] * (log_slope + jnp.log(width))
-
-    x, log_slopes = lax.scan(one, jnp.zeros_like(descent), jnp.arange(len(descent)), reverse=True)
-    return x, log_slopes.sum()
-
-
-def _truncate(normal: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    """The same quantile of a standard normal cut to [low, high], and the log of the map's slope."""
-    # Each tail is computed from its own side, where the CDF keeps its precision.
-    under, over = ndtr(low), ndtr(-high)
-    mass = jnp.where(low > 0, ndtr(-low) - over, ndtr(high) - under)
-    below, above = under + mass * ndtr(normal), over + mass * ndtr(-normal)
-    cut = jnp.where(below < above, 1, -1) * ndtri(jnp.minimum(below, above))
-    return cut, jnp.log(mass) + (cut**2 - normal**2) / 2
+def _factor(curvature: Array, slope: Array) -> tuple[Array, Array]:
+    root = jnp.linalg.cholesky(curvature)
+    return root, solve_triangular(root, slope, lower=True)

@@ -67,10 +67,10 @@ def read_toml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]
         return table
     name = str(table.pop("extends"))
     base = find_scenario(path.parent / name if name.endswith(".toml") else name)
-    return _overlay(read_toml(base, (*_extended_by, path.resolve())), table)
+    return overlay(read_toml(base, (*_extended_by, path.resolve())), table)
 
 
-def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Top-level tables merge key by key. Anything deeper, such as one prior, is replaced whole."""
     both = [
         key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)

@@ -25,6 +25,8 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -91,8 +93,12 @@ def read_summary(folder: Path) -> dict[str, Any]:
         stored_format, _ = summary["format"], summary["kind"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not the summary of a lensval run: {error}") from error
+    refuse_newer(path, stored_format)
+    return summary
+
+
+def refuse_newer(path: Path, stored_format: int) -> None:
     if stored_format > FORMAT:
         raise InputError(
             f"{path} has format {stored_format}, and this lensval reads up to {FORMAT}. Upgrade it."
         )
-    return summary

@@ -18,10 +18,15 @@ class Accuracy:
     `tolerance` is the relative error aimed at in the deflection. `min_axis_ratio` is the flattest
     shape served; flatter ones are refused. Left as None it follows the profile's own shape, down to
     q = 0.1, or is 0.2 where the shape is unknown at compile time (under jit, vmap or grad).
+
+    `radial_range` promises that in any one call the largest radius is at most so many times the
+    smallest, so that a gNFW needs no table look-ups. Beyond it the error grows, and beyond its cube
+    the result is NaN.
     """
 
     tolerance: float = 1e-10
     min_axis_ratio: float | None = None
+    radial_range: float | None = None
 
     @property
     def max_ellipticity(self) -> float:

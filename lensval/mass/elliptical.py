@@ -17,12 +17,13 @@ from typing import Any, Self
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from lensval.mass.accuracy import Accuracy
 from lensval.mass.profile import Profile
-from lensval.numerics.arrays import is_traced, parameter, pointwise
+from lensval.numerics.arrays import is_traced, parameter
 from lensval.numerics.geometry import circularise
+from lensval.numerics.series import Pair, power_series
 from lensval.numerics.table import Functions
 
 
@@ -69,58 +70,47 @@ class Elliptical(Shaped):
     def _moments(self, log_x: Array, index: Array) -> Functions:
         """K_0 ... K_{M-1} of k, and then psi_round / R^2."""
 
-    def _deflection_series(self, log_x: Array, t: Array, index: Array) -> Array:
-        rows, at = self._moments(log_x, index)
-        return _power_series(Functions(rows[:-1], at), t)
+    def _deflection_terms(self, log_x: Array, index: Array) -> Functions:
+        moments = self._moments(log_x, index)
+        return moments._replace(rows=moments.rows[:-1])
 
-    def _potential_series(self, log_x: Array, t: Array, index: Array) -> Array:
-        rows, at = self._moments(log_x, index)
+    def _potential_terms(self, log_x: Array, index: Array) -> Functions:
+        moments = self._moments(log_x, index)
+        rows = moments.rows
         steps = ((rows[:-2] - rows[1:-1]).T / (2 * jnp.arange(1, self.accuracy.terms))).T
-        return _power_series(Functions(jnp.concatenate([rows[-1:], steps]), at), t)
+        return moments._replace(rows=jnp.concatenate([rows[-1:], steps]))
 
-    def _coordinates(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
-        """conj(w), log(R / scale) and t. At the centre, w = 0 and the others are stand-ins."""
+    def _coordinates(self, x: Array, y: Array) -> tuple[Pair, Array, Array, Pair]:
+        """w, R^2, log(R / scale) and t. At the centre the last two are stand-ins."""
         u, v = circularise(x - self.center_x, y - self.center_y, self.e1, self.e2)
         square = u**2 + v**2
-        square = jnp.where(square == 0, 1, square)
-        phase = lax.complex((u**2 - v**2) / square, -2 * u * v / square)
-        log_x = jnp.log(square) / 2 - jnp.log(self._radial[1])
-        return lax.complex(u, -v), log_x, lax.complex(self.e1, self.e2) * phase
+        safe = jnp.where(square == 0, 1, square)
+        cosine, sine = (u**2 - v**2) * (1 / safe), 2 * u * v * (1 / safe)
+        t = self.e1 * cosine + self.e2 * sine, self.e2 * cosine - self.e1 * sine
+        return (u, v), square, jnp.log(safe) / 2 - jnp.log(self._radial[1]), t
 
     def _potential(self, x: Array, y: Array) -> Array:
         amplitude, _, index = self._radial
-        w, log_x, t = self._coordinates(x, y)
-        series = pointwise(self._potential_series, log_x, t, index)
-        return amplitude * (w.real**2 + w.imag**2) * series.real
+        _, square, log_x, t = self._coordinates(x, y)
+        return amplitude * square * power_series(self._potential_terms, t, log_x, index)[0]
 
     def _deflection(self, x: Array, y: Array) -> tuple[Array, Array]:
         amplitude, _, index = self._radial
-        w, log_x, t = self._coordinates(x, y)
-        series = pointwise(self._deflection_series, log_x, t, index)
+        (u, v), square, log_x, t = self._coordinates(x, y)
+        real, imaginary = power_series(self._deflection_terms, t, log_x, index)
         core = self._central_kappa(index)
-        series = jnp.where(w == 0, jnp.where(jnp.isinf(core), 0, core), series)
-        alpha, factor = w * series, amplitude * jnp.sqrt(1 - self.e1**2 - self.e2**2)
-        return factor * alpha.real, -factor * alpha.imag
+        real = jnp.where(square == 0, jnp.where(jnp.isinf(core), 0, core), real)
+        factor = amplitude * jnp.sqrt(1 - self.e1**2 - self.e2**2)
+        return factor * (u * real + v * imaginary), factor * (v * real - u * imaginary)
 
     def _convergence(self, x: Array, y: Array) -> Array:
         amplitude, _, index = self._radial
-        w, log_x, _ = self._coordinates(x, y)
-        return amplitude * jnp.where(w == 0, self._central_kappa(index), self._kappa(log_x, index))
+        _, square, log_x, _ = self._coordinates(x, y)
+        kappa = jnp.where(square == 0, self._central_kappa(index), self._kappa(log_x, index))
+        return amplitude * kappa
 
     def _hessian(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         on_center = (x == self.center_x) & (y == self.center_y)
         on_cusp = on_center & jnp.isinf(self._central_kappa(self._radial[2]))
         xx, xy, yy = (jnp.where(on_cusp, jnp.nan, part) for part in super()._hessian(x, y))
         return xx, xy, yy
-
-
-def _power_series(coefficients: Functions, t: Array) -> Array:
-    """sum_m c_m t^m for real c_m, by Goertzel's recurrence, which needs only real arithmetic."""
-    twice_real, modulus = 2 * t.real, t.real**2 + t.imag**2
-
-    def step(last: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], None]:
-        return (coefficients.at(row) + twice_real * last[0] - modulus * last[1], last[0]), None
-
-    zero = jnp.zeros_like(modulus)
-    (first, second), _ = lax.scan(step, (zero, zero), coefficients.rows, reverse=True, unroll=2)
-    return lax.complex(first - t.real * second, t.imag * second)

@@ -6,21 +6,12 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.stats import binom
 
 from lensval.mass.gaussian import gaussian_moments
 from lensval.mass.gnfw import GNFW
 from lensval.mass.moments import OUTERMOST, tabulated
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.table import Functions
-
-# Euler inversion of a Laplace transform (Abate & Whitt 2006). This order balances its truncation
-# against round-off.
-_ORDER = 14
-_STEPS = np.arange(2 * _ORDER + 1)
-_NODES = _ORDER * np.log(10) / 3 + 1j * np.pi * _STEPS
-_WEIGHTS = (-1.0) ** _STEPS * 10 ** (_ORDER / 3) * binom.sf(_STEPS - _ORDER - 1, _ORDER, 0.5)
-_WEIGHTS[0] /= 2
 
 
 @dataclass(frozen=True)
@@ -49,25 +40,12 @@ class GNFWMGE(GNFW):
 
     expansion: Expansion = eqx.field(default=Expansion(), static=True, kw_only=True)
 
-    def _peaks(self, gamma_in: Array) -> Array:
-        """The central convergence of each Gaussian, over kappa_s.
-
-        rho(x) = integral A(s) exp(-x^2 / (2 s^2)) dlog(s) is a Laplace transform in x^2, so A is
-        its inverse. The integral is then taken by the trapezoid rule.
-        """
-        widths = self.expansion.widths
-        x = widths[:, None] * np.sqrt(2 * _NODES)
-        density = jnp.exp(-gamma_in * np.log(x) + (gamma_in - 3) * np.log(1 + x))
-        trapezoid = np.gradient(np.log(widths))
-        trapezoid[[0, -1]] /= 2
-        return 2 * (density.real @ _WEIGHTS) * trapezoid * np.sqrt(2 * np.pi) * widths
-
     def _kappa(self, log_x: Array, index: Array) -> Array:
         ratios = jnp.exp(log_x)[..., None] / self.expansion.widths
-        return jnp.exp(-(ratios**2) / 2) @ self._peaks(index)
+        return jnp.exp(-(ratios**2) / 2) @ self._peaks(index, self.expansion.widths)
 
     def _central_kappa(self, index: Array) -> Array:
-        return self._peaks(index).sum()
+        return self._peaks(index, self.expansion.widths).sum()
 
     def _moments(self, log_x: Array, index: Array) -> Functions:
         def summed(log_x: Array) -> Array:
@@ -76,6 +54,6 @@ class GNFWMGE(GNFW):
             beyond = jnp.maximum(ratios - OUTERMOST + 1, 0)
             each = gaussian_moments(ratios - beyond, self.accuracy).stacked()
             each = each.at[-1].add(beyond * each[0]) * jnp.exp(-2 * beyond)
-            return each @ self._peaks(index)
+            return each @ self._peaks(index, self.expansion.widths)
 
         return tabulated(summed, log_x, width=1 / 4, order=self.accuracy.digits + 1)

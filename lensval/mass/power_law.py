@@ -4,10 +4,12 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import gamma as gamma_function
 
 from lensval.mass.elliptical import Elliptical
 from lensval.mass.profile import Profile
 from lensval.numerics.arrays import parameter
+from lensval.numerics.quadrature import Floats
 from lensval.numerics.table import Functions
 
 
@@ -22,6 +24,14 @@ class EPL(Elliptical):
             "theta_E must be positive": self.theta_E > 0,
             "gamma must lie between 1 and 3": (self.gamma > 1) & (self.gamma < 3),
         }
+
+    def gaussian_masses(self, widths: Floats) -> Array:
+        """The masses, in arcsec^2, of Gaussians of these log-spaced widths that add up to it."""
+        half = (self.gamma - 1) / 2
+        peaks = (
+            (3 - self.gamma) * (self.theta_E**2 / (2 * widths**2)) ** half / gamma_function(half)
+        )
+        return 2 * jnp.pi * widths**2 * peaks * jnp.log(widths[1] / widths[0])
 
     @property
     def _radial(self) -> tuple[Array, Array, Array]:

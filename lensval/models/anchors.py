@@ -31,14 +31,16 @@ def choose_anchors(model: LensModel, best: Floats, plausible: Floats) -> tuple[A
     )
     rays = traced[0]
     maps = np.concatenate(traced[1:] - rays)
-    remainders = np.asarray(_light_remainders(model, best, plausible))
     # Both fields vary wildly at the lens's centre, which must not take all the modes.
-    ray_scatter, light_scatter = maps.std(axis=0), remainders.std(axis=0)
-    ray_scale = np.hypot(ray_scatter, np.median(ray_scatter)) * (1 + np.sum(rays**2, axis=0)) ** 2
-    light_scale = np.hypot(light_scatter, 0.003 * light_scatter.max())
-    return _interpolate(maps, ray_scale, _RAY_ANCHORS), _interpolate(
-        remainders, light_scale, _LIGHT_ANCHORS
-    )
+    scatter = maps.std(axis=0)
+    scale = np.hypot(scatter, np.median(scatter)) * (1 + np.sum(rays**2, axis=0)) ** 2
+    for_rays = _interpolate(maps, scale, _RAY_ANCHORS)
+    if model.scene.known_light:
+        return for_rays, Anchors(np.zeros(0, int), np.zeros((0, len(scale))))
+    remainders = np.asarray(_light_remainders(model, best, plausible))
+    scatter = remainders.std(axis=0)
+    scale = np.hypot(scatter, 0.003 * scatter.max())
+    return for_rays, _interpolate(remainders, scale, _LIGHT_ANCHORS)
 
 
 @eqx.filter_jit
@@ -46,7 +48,7 @@ def _light_remainders(model: LensModel, best: Floats, thetas: Floats) -> Array:
     """The lens light of each row of `thetas`, less its linear approximation about `best`."""
 
     def lens_light(theta: Array) -> Array:
-        return model.scene.lens_light(model.values(theta), model.scene.rays)
+        return model.scene.lens_light(model.values(theta), model.scene.sub_pixels)
 
     value, change = jax.linearize(lens_light, best)
     return jax.lax.map(lambda theta: lens_light(theta) - value - change(theta - best), thetas)

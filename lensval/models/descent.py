@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from lensval.inference.least_squares import Optimum, least_squares
 from lensval.inference.priors import Prior
 from lensval.models.anchors import SNAPSHOTS, choose_anchors
-from lensval.models.compression import Linearisation, Surrogate
+from lensval.models.compression import Linearisation
 from lensval.models.model import Evaluation, LensModel, evaluate
+from lensval.models.surrogate import Surrogate
 from lensval.numerics.quadrature import Floats
 
 _MAX_STEPS = 40
@@ -20,6 +21,12 @@ class BestFit(NamedTuple):
 
     optimum: Optimum
     surrogate: Surrogate
+
+
+def chi_square(model: LensModel, prior: Prior, at: Evaluation, image_only: bool = False) -> float:
+    """-2 ln L, or the image's chi^2, plus that of the prior's envelope."""
+    data = model.chi_square(at.prediction.image) if image_only else -2 * at.log_likelihood
+    return float(data) + float(np.sum((prior.whiten @ (np.asarray(at.theta) - prior.mean)) ** 2))
 
 
 def descend(
@@ -39,17 +46,15 @@ def descend(
     `widths` says how far each parameter may plausibly move.
     """
 
-    def chi_square(at: Evaluation) -> float:
-        data = model.chi_square(at.prediction.image) if image_only else -2 * at.log_likelihood
-        return float(data) + float(np.sum((prior.whiten @ (at.theta - prior.mean)) ** 2))
-
     def solve(surrogate: Surrogate) -> Optimum:
-        def linearised(theta: Floats) -> tuple[Floats, Floats]:
-            misfit, jacobian = surrogate.linearised(theta)
-            rows = slice(len(surrogate.target) if image_only else None)
-            return misfit[rows], jacobian[rows]
-
-        return least_squares(linearised, np.asarray(at.theta), prior, moving, steps=15)
+        pieces = ("image",) if image_only else ()
+        return least_squares(
+            lambda theta: surrogate.linearised(theta, *pieces),
+            np.asarray(at.theta),
+            prior,
+            moving,
+            15,
+        )
 
     plausible = np.clip(rng.normal(theta, widths, (SNAPSHOTS, len(theta))), prior.low, prior.high)
     anchors = choose_anchors(model, theta, plausible)
@@ -57,7 +62,9 @@ def descend(
     linear = Linearisation(model, anchors, at)
     for _ in range(_MAX_STEPS):
         trial = evaluate(model, solve(linear.surrogate(damping)).theta)
-        gain = chi_square(at) - chi_square(trial)
+        gain = chi_square(model, prior, at, image_only) - chi_square(
+            model, prior, trial, image_only
+        )
         if gain > 0:
             at, linear = trial, Linearisation(model, anchors, trial)
         if abs(gain) < tolerance:
@@ -70,7 +77,6 @@ def descend(
 
 def polish(model: LensModel, prior: Prior, near: BestFit, rng: np.random.Generator) -> BestFit:
     """The best fit under `prior`, from a fit of the same data under this prior or another."""
-    theta, _, covariance = least_squares(
-        near.surrogate.linearised, near.optimum.theta, prior, steps=100
-    )
+    linearised = near.surrogate.for_model(model).linearised
+    theta, _, covariance = least_squares(linearised, near.optimum.theta, prior, steps=100)
     return descend(model, prior, theta, np.sqrt(np.diag(covariance)), rng, tolerance=0.3)

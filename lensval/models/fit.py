@@ -1,48 +1,62 @@
-"""One fit, from an observation to stored results."""
+"""One fit with a Sersic host, from an observation to a posterior."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy.stats import chi2
 
-from lensval.inference.diagnostics import diagnose, summarise
 from lensval.inference.priors import Prior
-from lensval.io.images import write_images
-from lensval.io.posterior import POSTERIOR, Posterior, write_posterior
+from lensval.io.posterior import Posterior
 from lensval.models import parameters
 from lensval.models.descent import BestFit, polish
 from lensval.models.model import LensModel, evaluate
 from lensval.models.observation import Observation
 from lensval.models.priors import build_prior
-from lensval.models.psf_error import with_psf_error
+from lensval.models.psf_error import with_psf_error, with_relative_error
 from lensval.models.sampling import Progress, sample_posterior
 from lensval.models.settings import FitConfig
-from lensval.models.start import find_best_fit
+from lensval.models.start import find_best_fit, first_guess
 from lensval.numerics.quadrature import Floats
 
-MAPS = "maps.fits"
-RADII = np.geomspace(0.03, 3, 20)
-# How often the right model would be said not to fit the quasars' positions and delays, at most.
+# How often the right model would be said not to fit the positions, delays and kinematics, at most.
 POINTS_FALSE_ALARM = 1e-4
-_PROFILE_DRAWS = 200
-_PSF_ERROR_ROUNDS = 3
+_FIRST_PSF_ERROR, _PSF_ERROR_ROUNDS = 0.1, 3
 
 
 @dataclass(frozen=True)
 class Fit:
+    """`theta` is the best fit, and `maps` are its images. `details` go into the summary.
+
+    `baseline` is the EPL fit that a composite one with a pixel source started from.
+    """
+
     config: FitConfig
     observation: Observation
-    psf_error: float
+    model: LensModel
+    prior: Prior
+    theta: Floats
+    posterior: Posterior
+    points: dict[str, Any]
+    maps: dict[str, Floats]
+    details: dict[str, Any] = field(default_factory=dict)
+    best: BestFit | None = None
+    baseline: "Fit | None" = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The best fit, with the model and prior that it was made under."""
+
     model: LensModel
     prior: Prior
     best: BestFit
-    posterior: Posterior
+    psf_error: float | None = None
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.model.values(self.best.optimum.theta)
 
 
 def fit_lens(
@@ -54,97 +68,100 @@ def fit_lens(
 ) -> Fit:
     """The posterior. `earlier`, a fit of the same data under other priors, saves the search."""
     rng = np.random.default_rng([seed, 1])  # Apart from the stream of a mock with the same seed.
-    prior = build_prior(config, observation)
-    model = LensModel(config, observation, prior)
-    progress("finding the best fit")
-    best = (
-        polish(model, prior, earlier.best, rng)
-        if earlier
-        else find_best_fit(model, prior, observation, rng)
+    found = solve(config, observation, rng, progress, earlier and earlier.best)
+    model, prior, best = found.model, found.prior, found.best
+    points, sampler = (
+        judge_points(best.surrogate.linearised(best.optimum.theta, "points")[0]),
+        config.sampler,
     )
-    used, psf_error = observation, 0.0
-    for _ in range(_PSF_ERROR_ROUNDS if config.data.fit_psf_error else 0):
-        progress("fitting the PSF's error")
-        used, psf_error = with_psf_error(observation, model, best.optimum.theta)
-        model = LensModel(config, used, prior)
-        best = polish(model, prior, best, rng)
-    if held := parameters.held_names(config.model):
-        prior = prior.holding({name: model.values(best.optimum.theta)[name] for name in held})
-        best = polish(model, prior, best, rng)
-    points, sampler = _points(best), config.sampler
-    if points["chi_square"] > points["limit"]:
+    if not points["passed"]:
         # The fit fails in any case, so hours of NUTS would be wasted.
         sampler = sampler.model_copy(update={"fall_back": False})
     posterior = sample_posterior(model, prior, best, sampler, rng, progress)
-    return Fit(config, observation, psf_error, model, prior, best, posterior)
-
-
-def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
-    """Store the posterior and the maps, and return the results that a summary holds."""
-    values = fit.model.values(fit.best.optimum.theta)
-    trace, _, image = jax.device_get(evaluate(fit.model, fit.best.optimum.theta).prediction)
-    reach = 4 * values["host_R_sersic"]
-    offsets = np.linspace(-reach, reach, 101)
-    host = _host(values, values["source_x"] + offsets, values["source_y"] + offsets[:, None])
+    reach = 4 * found.values["host_R_sersic"]
+    at = jax.device_get(evaluate(model, best.optimum.theta))
     maps = {
-        "data": fit.observation.image,
-        "sigma": 1 / fit.model.inverse_sigma,
-        "model": image,
-        "source": host,
+        "model": at.prediction.image,
+        "source": np.asarray(_host(found.values, np.linspace(-reach, reach, 101))),
     }
-    write_images(folder / MAPS, maps)
-    write_posterior(folder / POSTERIOR, fit.posterior)
-    arrival = dict(zip(fit.config.images, trace.arrivals, strict=True))
-    draws = fit.posterior.resampled(_PROFILE_DRAWS) | fit.prior.fixed
-    thetas = np.column_stack(np.broadcast_arrays(*(draws[name] for name in fit.prior.names)))
+    details = {
+        "psf_error": found.psf_error,
+        "source_reach": reach,
+        "log_likelihood": at.log_likelihood,
+    }
+    return Fit(
+        config,
+        observation,
+        model,
+        prior,
+        best.optimum.theta,
+        posterior,
+        points,
+        maps,
+        details,
+        best,
+    )
+
+
+def solve(
+    config: FitConfig,
+    observation: Observation,
+    rng: np.random.Generator,
+    progress: Progress,
+    near: BestFit | None = None,
+) -> Solution:
+    """Search, and then add the PSF's error and the kinematics, and hold the inner widths."""
+    prior = build_prior(config, observation)
+    model = LensModel(config, observation, prior)
+    progress("finding the best fit")
+    if near is None:
+        # The search starts from the quasars' positions, which say nothing without a common source.
+        tied = config.model_copy(update={"model": config.model.revised(common_source=True)})
+        wary = observation
+        if config.data.fit_psf_error:  # Otherwise the host shrinks to a point, to mend the PSF.
+            guess = model.values(first_guess(model, prior, observation))
+            wary = with_relative_error(
+                observation, np.array(model.scene.quasars(guess)), _FIRST_PSF_ERROR
+            )
+        near = find_best_fit(LensModel(tied, wary, prior), prior, observation, rng)
+        settled = config.model.common_source or config.data.fit_psf_error
+    else:
+        settled = config.data.fit_psf_error
+    found = Solution(model, prior, near if settled else polish(model, prior, near, rng))
+
+    def revised(**changes: Any) -> Solution:
+        changed = replace(found, **changes)
+        return replace(changed, best=polish(changed.model, changed.prior, found.best, rng))
+
+    for _ in range(_PSF_ERROR_ROUNDS if config.data.fit_psf_error else 0):
+        progress("fitting the PSF's error")
+        image = np.asarray(evaluate(found.model, found.best.optimum.theta).prediction.image)
+        noisier, alpha = with_psf_error(
+            observation, image, np.array(model.scene.quasars(found.values))
+        )
+        found = revised(model=LensModel(config, noisier, prior), psf_error=alpha)
+    if held := [name for name in parameters.held_names(config.model) if name in prior.marginals]:
+        found = revised(prior=prior.holding({name: found.values[name] for name in held}))
+    if observation.spectra:
+        found = revised(model=found.model.with_kinematics(observation.spectra, found.values))
+    return found
+
+
+def judge_points(residuals: Floats) -> dict[str, Any]:
+    """The chi^2 of the positions, delays and kinematics at the best fit, and the most it may be."""
+    found, limit = (
+        float(residuals @ residuals),
+        chi2.isf(POINTS_FALSE_ALARM, max(len(residuals), 1)),
+    )
     return {
-        "method": "nuts" if fit.posterior.log_weights is None else "fast",
-        "diagnostics": diagnose(fit.posterior),
-        "parameters": summarise(fit.posterior),
-        "fixed": fit.prior.fixed,
-        "best_fit": values,
-        "image": {
-            "chi_square": fit.model.chi_square(image),
-            "pixels": int(np.isfinite(fit.observation.sigma).sum()),
-            "masked": int(np.isinf(fit.observation.sigma).sum()),
-            "psf_error": fit.psf_error,
-            "pixel_scale": fit.observation.pixel_scale,
-            "source_reach": reach,
-        },
-        "points": _points(fit.best),
-        "delays": [
-            d.model_dump() | {"model": arrival[d.pair[0]] - arrival[d.pair[1]]}
-            for d in fit.config.delays
-        ],
-        "convergence": {"radius": RADII}
-        | {
-            part: np.quantile(kappa, [0.16, 0.5, 0.84], axis=0)
-            for part, kappa in jax.device_get(radial_profiles(fit.model, thetas)).items()
-        },
+        "chi_square": found,
+        "count": len(residuals),
+        "limit": limit,
+        "passed": bool(found <= limit),
     }
-
-
-@eqx.filter_jit
-def radial_profiles(model: LensModel, thetas: Floats) -> dict[str, Array]:
-    """Each part's convergence, averaged on circles of `RADII` about the centre: (rows, radii)."""
-    circles = RADII[:, None] * np.exp(1j * np.linspace(0, 2 * np.pi, 12, endpoint=False))
-
-    def profiles(theta: Array) -> dict[str, Array]:
-        values = model.values(theta)
-        x, y = values["center_x"] + circles.real, values["center_y"] + circles.imag
-        parts = parameters.build_galaxy(model.scene.settings, values, model.scene.accuracy)
-        return {name: jnp.mean(part.convergence(x, y), axis=1) for name, part in parts.items()}
-
-    return jax.lax.map(profiles, thetas)
-
-
-def _points(best: BestFit) -> dict[str, float]:
-    """The chi^2 of the quasars' positions and delays at the best fit, and the most it may be."""
-    misfit = best.surrogate.linearised(best.optimum.theta)[0][len(best.surrogate.target) :]
-    limit = chi2.isf(POINTS_FALSE_ALARM, len(misfit))
-    return {"chi_square": float(misfit @ misfit), "count": len(misfit), "limit": float(limit)}
 
 
 @jax.jit
-def _host(values: parameters.Values, x: Floats, y: Floats) -> Array:
+def _host(values: parameters.Values, offsets: Floats) -> jax.Array:
+    x, y = values["source_x"] + offsets, values["source_y"] + offsets[:, None]
     return parameters.build_host(values).brightness(x, y)

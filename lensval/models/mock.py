@@ -1,127 +1,169 @@
 """Mock observations of a scenario."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import numpy as np
 import tomli_w
 from jax import Array
 
-from lensval import mass
-from lensval.imaging import Camera, Grid, Noise, segmented_psf
+from lensval.imaging import Camera, Grid, Noise, telescope_psf
 from lensval.io import InputError
-from lensval.io.config import find_scenario, parse, read_toml, refuse_unknown
 from lensval.io.images import write_image
 from lensval.io.results import write_json, write_text
-from lensval.models import parameters
-from lensval.models.model import Scene
+from lensval.io.tables import write_table
+from lensval.models import exchange, kinematics, parameters
+from lensval.models.data_files import DataFiles, Kinematics
+from lensval.models.mock_spectra import blank_spectra, observe_spectra
 from lensval.models.observation import Observation
-from lensval.models.settings import DataFiles, Delay, DelayError, FitConfig, Scenario
+from lensval.models.rays import prepare_rays
+from lensval.models.scenario import Instrument, Scenario
+from lensval.models.scene import Scene, Trace
+from lensval.models.settings import Analysis, Delay, DelayError, FitConfig
+from lensval.models.structure import Structure, draw_structure
+from lensval.models.truths import Truths
 from lensval.numerics.quadrature import Floats
 
 CONFIG, TRUTH = "fit.toml", "truth.json"
-_FAINTEST = 0.1  # the least |magnification| of an image that is observed
-_ZERO_BY_DEFAULT = ("kappa_ext", "background", "host_offset_x", "host_offset_y")
 
 
 class Mock(NamedTuple):
-    """What a modeller is given, and apart from that, the truth."""
+    """What a modeller is given, and apart from that, the truth and the scene that it made."""
 
     config: FitConfig
     observation: Observation
+    spaxels: dict[str, Any] | None
     truth: dict[str, float]
-
-
-def read_scenario(name: str | Path) -> Scenario:
-    path = find_scenario(name)
-    scenario = parse(Scenario, read_toml(path), path)
-    names = list(parameters.scene_names(scenario.model))
-    try:
-        refuse_unknown(scenario.truth, names, "parameter")
-        refuse_unknown(
-            scenario.priors, [*names, *parameters.quasar_names(scenario.images)], "parameter"
-        )
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
-    if missing := [n for n in names if n not in scenario.truth and n not in _ZERO_BY_DEFAULT]:
-        raise InputError(f"{path}: truth needs a value for {', '.join(missing)}")
-    return scenario
+    scene: Scene
 
 
 def simulate(scenario: Scenario, seed: int) -> Mock:
     """Solve the lens equation, render with finer rays and series than a fit uses, and add noise."""
-    rng, instrument = np.random.default_rng(seed), scenario.instrument
-    grid = Grid((instrument.pixels,) * 2, instrument.pixel_scale)
-    psf = segmented_psf(
-        instrument.psf_pixels, grid.pixel_scale, instrument.wavelength, instrument.blur
+    # A stream for each part, so that scenarios which differ in one part share the noise of the rest.
+    for_truth, for_host, for_pixels, for_points, for_spectra = np.random.default_rng(seed).spawn(5)
+    truths, instrument = Truths(scenario), scenario.instrument
+    truth, images = truths.draw(seed, for_truth)
+    x, y = for_points.normal(images[:2], scenario.model.astrometric_error)
+    quasars = np.column_stack([x, y, scenario.quasar_flux * np.abs(images.magnification)])
+    truth = truth | dict(
+        zip(parameters.quasar_names(scenario.images), quasars.ravel().tolist(), strict=True)
     )
-    truth = dict.fromkeys(_ZERO_BY_DEFAULT, 0.0) | scenario.truth
-    truth |= _quasar_images(scenario, truth, grid, rng)
-    camera = Camera(grid, psf, instrument.supersampling)
-    scene = Scene(scenario.model, tuple(scenario.images), mass.Accuracy(), camera)
-    clean, arrivals = map(
-        np.asarray, _predict(scene, {name: np.asarray(v) for name, v in truth.items()})
-    )
+
+    scene = _scene(scenario, truths, truth)
+    structure = draw_structure(scenario.host_structure, for_host)
+    clean, trace = jax.device_get(_predict(scene, jax.tree.map(np.asarray, truth), structure))
+    if scenario.renderer == "lenstronomy":
+        clean = _render_with_lenstronomy(scenario, truth, truths.grid)
     if not np.isfinite(clean).all():
         raise InputError("truth: a light or mass parameter is out of range; see docs/models.md")
     sigma = Noise(instrument.sky_noise, instrument.flux_per_count).sigma(clean)
-    arrival = dict(zip(scenario.images, arrivals, strict=True))
-    config = FitConfig(
-        model=scenario.model,
-        cosmology=scenario.cosmology,
-        priors=scenario.priors,
-        sampler=scenario.sampler,
+    arrival = dict(zip(scenario.images, scenario.delay_factor * trace.arrivals, strict=True))
+    delays = [_observe(delay, arrival, for_points) for delay in scenario.delays]
+    measured, spaxels = None, None
+    if scenario.kinematics:
+        measured, spaxels = observe_spectra(scenario.kinematics, trace.vrms, for_spectra)
+    given = instrument.blur if instrument.given_blur is None else instrument.given_blur
+    observation = Observation(
+        for_pixels.normal(clean, sigma),
+        sigma,
+        _psf(instrument, given),
+        truths.grid,
+        zero_point=instrument.zero_point,
+        spectra=measured and kinematics.spectra_of(measured, spaxels),
+    )
+    return Mock(
+        _configure(scenario, truth, truths.grid, delays, measured),
+        observation,
+        spaxels,
+        truth,
+        scene,
+    )
+
+
+def write_data(mock: Mock, folder: Path) -> None:
+    """All that a modeller is given."""
+    files, observation = mock.config.data, mock.observation
+    write_image(folder / files.image, observation.image)
+    write_image(folder / str(files.noise), observation.sigma)
+    write_image(folder / files.psf, observation.psf)
+    if mock.config.kinematics and mock.spaxels:
+        write_table(folder / str(mock.config.kinematics.table), mock.spaxels)
+    write_text(folder / CONFIG, tomli_w.dumps(mock.config.model_dump(exclude_none=True)))
+
+
+def write_mock(mock: Mock, folder: Path) -> None:
+    write_data(mock, folder)
+    write_json(folder / TRUTH, mock.truth)
+
+
+def _psf(instrument: Instrument, blur: float, finer: int = 1) -> Floats:
+    size, scale = instrument.psf_pixels * finer, instrument.pixel_scale / finer
+    return telescope_psf(size, scale, instrument.wavelength, blur, instrument.telescope)
+
+
+def _scene(scenario: Scenario, truths: Truths, truth: Mapping[str, float]) -> Scene:
+    settings, instrument, accuracy = scenario.model, scenario.instrument, truths.accuracy
+    camera = Camera(truths.grid, _psf(instrument, instrument.blur), instrument.supersampling)
+    rays = prepare_rays(settings, {}, accuracy, camera.rays.reshape(2, -1))
+    scene = Scene(settings, tuple(scenario.images), accuracy, camera, rays, {})
+    if not scenario.kinematics:
+        return scene
+    spectra = blank_spectra(scenario.kinematics)
+    return replace(
+        scene, jeans=kinematics.tabulate(settings, truth, spectra, accuracy.min_axis_ratio or 0)
+    )
+
+
+@eqx.filter_jit
+def _predict(scene: Scene, truth: parameters.Values, structure: Structure) -> tuple[Array, Trace]:
+    trace = scene.trace(truth, scene.rays)
+    host = scene.host(truth, trace.rays) * structure.contrast(*trace.rays)
+    return scene.render(truth, host + scene.lens_light(truth, scene.sub_pixels)), trace
+
+
+def _render_with_lenstronomy(scenario: Scenario, truth: Mapping[str, float], grid: Grid) -> Floats:
+    """With the PSF on sub-pixels, so that none of our interpolation takes part."""
+    try:
+        from lensval.adapters.lenstronomy_image import render
+    except ImportError as error:
+        raise InputError('renderer = "lenstronomy" needs the extra lensval[lenstronomy]') from error
+    instrument = scenario.instrument
+    finer = instrument.supersampling // 2 * 2 + 1
+    model = exchange.to_lenstronomy(scenario.model, truth, scenario.images)
+    psf = _psf(instrument, instrument.blur, finer)
+    return render(model, grid.shape, grid.pixel_scale, psf, finer) + truth["background"]
+
+
+def _configure(
+    scenario: Scenario,
+    truth: Mapping[str, float],
+    grid: Grid,
+    delays: list[Delay],
+    measured: Kinematics | None,
+) -> FitConfig:
+    """The fit's configuration. Of the truth it holds only what the scenario declares `known`."""
+    settings = scenario.fitted_model
+    priors = scenario.priors | {name: truth[name] for name in scenario.matching(scenario.known)}
+    names = parameters.configurable_names(settings, scenario.images, measured is not None)
+    shared = {key: getattr(scenario, key) for key in Analysis.model_fields}
+    return FitConfig(
+        **shared | {"model": settings, "priors": {n: priors[n] for n in names if n in priors}},
         data=DataFiles(
             image="image.fits",
             noise="noise.fits",
             psf="psf.fits",
-            fit_psf_error=False,
+            fit_psf_error=scenario.fit_psf_error,
             pixel_scale=grid.pixel_scale,
+            zero_point=scenario.instrument.zero_point,
         ),
-        images={
-            label: _nearest_pixel(grid, truth[f"x_{label}"], truth[f"y_{label}"])
-            for label in scenario.images
-        },
-        delays=[_observe(delay, arrival, rng) for delay in scenario.delays],
+        images={n: _nearest_pixel(grid, truth[f"x_{n}"], truth[f"y_{n}"]) for n in scenario.images},
+        delays=delays,
+        kinematics=measured,
     )
-    return Mock(config, Observation(rng.normal(clean, sigma), sigma, psf, grid.pixel_scale), truth)
-
-
-def write_mock(mock: Mock, folder: Path) -> None:
-    files, observation = mock.config.data, mock.observation
-    write_image(folder / files.image, observation.image)
-    write_image(folder / files.noise, observation.sigma)
-    write_image(folder / files.psf, observation.psf)
-    write_text(folder / CONFIG, tomli_w.dumps(mock.config.model_dump(exclude_none=True)))
-    write_json(folder / TRUTH, mock.truth)
-
-
-@eqx.filter_jit
-def _predict(scene: Scene, truth: parameters.Values) -> tuple[Array, Array]:
-    trace, _, image = scene.predict(truth)
-    return image, trace.arrivals
-
-
-def _quasar_images(
-    scenario: Scenario, truth: Mapping[str, float], grid: Grid, rng: np.random.Generator
-) -> dict[str, float]:
-    """The bright images in the frame, each moved by the model's astrometric error."""
-    lens = parameters.build_lens(scenario.model, truth, mass.Accuracy())
-    try:
-        x, y, magnification, _ = map(np.asarray, lens.images(truth["source_x"], truth["source_y"]))
-    except ValueError as error:
-        raise InputError(f"truth: {error}") from error
-    seen = (np.abs(magnification) > _FAINTEST) & (np.maximum(abs(x), abs(y)) < grid.axes()[0][-1])
-    if seen.sum() != len(scenario.images):
-        raise InputError(
-            f"the truth puts {seen.sum()} bright images in the frame, but `images` has "
-            f"{len(scenario.images)} labels; move the source, or change the labels and delays"
-        )
-    x, y = rng.normal([x[seen], y[seen]], scenario.model.astrometric_error)
-    rows = np.column_stack([x, y, scenario.quasar_flux * np.abs(magnification[seen])])
-    return dict(zip(parameters.quasar_names(scenario.images), rows.ravel().tolist(), strict=True))
 
 
 def _nearest_pixel(grid: Grid, x: float, y: float) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The likelihood of a lensed quasar: its image, its common source and its delays."""
+"""The likelihood of a lensed quasar: its image, its common source, its delays and its stars."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -9,107 +9,26 @@ import numpy as np
 import numpyro
 from jax import Array
 
-from lensval import light, mass
-from lensval.cosmology import FlatLCDM
+from lensval import mass
 from lensval.imaging import Camera, gaussian_log_likelihood
 from lensval.inference.priors import Prior, split_residual
-from lensval.lensing import time_delays
-from lensval.models import parameters
-from lensval.models.observation import Observation
+from lensval.models import kinematics
+from lensval.models.observation import Observation, Spectra
 from lensval.models.parameters import Values
+from lensval.models.priors import known_light
+from lensval.models.rays import prepare_rays
+from lensval.models.scene import Prediction, Scene, Trace
 from lensval.models.settings import FitConfig, ModelSettings
-from lensval.numerics.arrays import Module
+from lensval.numerics.arrays import Module, floats
 
 TOLERANCE = 1e-6  # of the deflections in a fit
-_PROBE = 1e-5  # arcsec between the rays whose difference gives the Jacobian at a quasar image
-
-
-class Trace(NamedTuple):
-    """All that the mass does to the data.
-
-    Source-plane positions are in the host's frame, where it is round and of unit size, so a
-    mass-sheet transform changes none of them.
-    """
-
-    rays: tuple[Array, Array]
-    misses: Array  # (images, 2): from the quasar to where each image's ray lands
-    jacobians: Array  # (images, 2, 2): of that position with respect to the image's
-    arrivals: Array  # (images,): days after the first label
-
-
-class Prediction(NamedTuple):
-    trace: Trace
-    lens_light: Array  # (rays,)
-    image: Array
-
-
-class Scene(Module):
-    """Predictions from a mapping of parameter names to values."""
-
-    settings: ModelSettings = eqx.field(static=True)
-    labels: tuple[str, ...] = eqx.field(static=True)
-    accuracy: mass.Accuracy = eqx.field(static=True)
-    camera: Camera
-
-    @property
-    def direct_light_names(self) -> tuple[str, ...]:
-        """The parameters of all light but the host's, which is seen through the lens."""
-        quasars = parameters.quasar_names(self.labels)
-        return *parameters.lens_light_names(self.settings), *quasars, "background"
-
-    def quasars(self, values: Values) -> tuple[Array, Array, Array]:
-        x, y, flux = (
-            jnp.array([values[f"{name}_{label}"] for label in self.labels])
-            for name in ("x", "y", "flux")
-        )
-        return x, y, flux
-
-    @property
-    def rays(self) -> Array:
-        """x and y of every sub-pixel: (2, rays)."""
-        return self.camera.rays.reshape(2, -1)
-
-    def lens_light(self, values: Values, rays: Array) -> Array:
-        return parameters.build_lens_light(self.settings, values).brightness(*rays)
-
-    def trace(self, values: Values, rays: Array) -> Trace:
-        """Trace the quasar images and `rays`."""
-        lens = parameters.build_lens(self.settings, values, self.accuracy)
-        host = parameters.build_host(values)
-        source = values["source_x"], values["source_y"]
-        x, y, _ = self.quasars(values)
-        # Three rays for each quasar image go in front: a sum, which XLA vectorises, not a join.
-        count = 3 * len(x)
-        places = jnp.pad(np.tile(np.eye(len(x)), 3), ((0, 0), (0, rays.shape[1])))
-        probes = _PROBE * np.repeat(np.eye(3)[1:], len(x), axis=1)
-        u, v = host.standardise(
-            *lens.ray_shoot(*(jnp.hstack([probes, rays]) + jnp.stack([x, y]) @ places))
-        )
-        at, along_x, along_y = jnp.stack([u[:count], v[:count]], axis=-1).reshape(3, -1, 2)
-        cosmology = FlatLCDM(values["H0"], values["Omega_m"])
-        distance = cosmology.time_delay_distance(self.settings.z_lens, self.settings.z_source)
-        return Trace(
-            rays=(u[count:], v[count:]),
-            misses=at - jnp.stack(host.standardise(*source)),
-            jacobians=jnp.stack([along_x - at, along_y - at], axis=-1) / _PROBE,
-            arrivals=time_delays(lens.fermat_potential(x, y, *source), distance),
-        )
-
-    def render(self, values: Values, traced: tuple[Array, Array], lens_light: Array) -> Array:
-        """The image, from each sub-pixel's place in the host's frame and its lens light."""
-        host = light.Sersic(
-            2 * jnp.pi * values["host_brightness"], jnp.ones(()), values["host_n_sersic"]
-        )
-        sky = (host.brightness(*traced) + lens_light).reshape(self.camera.rays.shape[1:])
-        return self.camera.render(sky, self.quasars(values)) + values["background"]
-
-    def predict(self, values: Values) -> Prediction:
-        trace, lens_light = self.trace(values, self.rays), self.lens_light(values, self.rays)
-        return Prediction(trace, lens_light, self.render(values, trace.rays, lens_light))
 
 
 class LensModel(Module):
-    """The likelihood of one observation, as a function of a vector in the order of `names`."""
+    """The likelihood of one observation, as a function of a vector in the order of `names`.
+
+    Kinematics count only once `with_kinematics` has added them.
+    """
 
     names: tuple[str, ...] = eqx.field(static=True)
     scene: Scene
@@ -117,56 +36,100 @@ class LensModel(Module):
     inverse_sigma: Array
     delay_pairs: Array
     delay_data: Array
+    vrms: Array
+    vrms_whiten: Array
 
-    def __init__(self, config: FitConfig, observation: Observation, prior: Prior) -> None:
+    def __init__(
+        self,
+        config: FitConfig,
+        observation: Observation,
+        prior: Prior,
+        accuracy: mass.Accuracy | None = None,
+    ) -> None:
         settings, labels = config.model, tuple(config.images)
-        camera = Camera(observation.grid, observation.psf, settings.supersampling, settings.binning)
-        self.names = prior.names
-        self.scene = Scene(settings, labels, _accuracy(settings, prior), camera)
-        self.image, self.inverse_sigma = (
-            jnp.asarray(observation.image),
-            jnp.asarray(1 / observation.sigma),
+        camera = Camera(
+            observation.grid,
+            observation.psf,
+            settings.supersampling,
+            settings.binning,
+            settings.quasar_shift,
         )
+        light = {name: floats(value) for name, value in known_light(config).items()}
+        largest = dict(zip(prior.names, np.maximum(-prior.low, prior.high), strict=True))
+        accuracy = accuracy or series_accuracy(settings, largest | known_light(config))
+        rays = prepare_rays(settings, light, accuracy, camera.rays.reshape(2, -1))
+        self.names, self.scene = prior.names, Scene(settings, labels, accuracy, camera, rays, light)
+        self.image, self.inverse_sigma = floats(observation.image), floats(1 / observation.sigma)
         pairs = [[labels.index(label) for label in delay.pair] for delay in config.delays]
         self.delay_pairs = jnp.asarray(np.array(pairs, int).reshape(-1, 2).T)
-        self.delay_data = jnp.asarray(
+        self.delay_data = floats(
             np.reshape([(d.days, *d.widths) for d in config.delays], (-1, 3)).T
+        )
+        self.vrms, self.vrms_whiten = jnp.zeros(0), jnp.zeros((0, 0))
+
+    def with_kinematics(self, spectra: Spectra, values: Values) -> "LensModel":
+        """The stars that the spectra see have the lens light of `values`."""
+        scene = self.scene
+        jeans = kinematics.tabulate(
+            scene.settings, values, spectra, scene.accuracy.min_axis_ratio or 0
+        )
+        whiten = np.linalg.inv(np.linalg.cholesky(spectra.covariance))
+        return eqx.tree_at(
+            lambda model: (model.scene.jeans, model.vrms, model.vrms_whiten),
+            self,
+            (jeans, floats(spectra.vrms), floats(whiten)),
+            is_leaf=lambda node: node is None,
         )
 
     def values(self, theta: Iterable[Any]) -> dict[str, Any]:
         # Unstacking has a cheap derivative, which indexing entry by entry does not.
         entries = jnp.unstack(theta) if isinstance(theta, Array) else theta
-        return dict(zip(self.names, entries, strict=True))
+        return dict(zip(self.names, entries, strict=True)) | self.scene.known_light
 
     def point_residuals(self, trace: Trace) -> Array:
-        """In units of their errors: each image's offset from the model's, then each delay's.
+        """In units of their errors: each image's offset from the model's, each delay's, each bin's.
 
         The offset is the inverse Jacobian times the miss, and has the width `astrometric_error`.
         That is the common-source condition, as a density in the image plane.
         """
+        settings = self.scene.settings
         ((a, b), (c, d)), (u, v) = jnp.moveaxis(trace.jacobians, 0, -1), trace.misses.T
         offsets = jnp.stack([d * u - b * v, a * v - c * u]).ravel() / jnp.tile(a * d - b * c, 2)
         delays = jnp.subtract(*trace.arrivals[self.delay_pairs])
-        return jnp.append(
-            offsets / self.scene.settings.astrometric_error,
-            split_residual(delays, *self.delay_data),
+        return jnp.concatenate(
+            [
+                offsets / settings.astrometric_error if settings.common_source else jnp.zeros(0),
+                split_residual(delays, *self.delay_data),
+                self.vrms_whiten @ (trace.vrms[: len(self.vrms)] - self.vrms),
+            ]
         )
 
     def chi_square(self, image: Array) -> float:
-        return float(np.sum(np.square((np.asarray(image) - self.image) * self.inverse_sigma)))
+        misfit = (np.asarray(image) - np.asarray(self.image)) * np.asarray(self.inverse_sigma)
+        return float(np.sum(misfit**2))
 
     def log_likelihood(self, theta: Array) -> Array:
-        return self.score(self.scene.predict(self.values(theta)))
+        trace, _, image = self.scene.predict(self.values(theta))
+        return self.score(trace, image)
 
-    def score(self, prediction: Prediction) -> Array:
+    def score(self, trace: Trace, image: Array) -> Array:
         """The log-likelihood of a prediction."""
-        trace, _, image = prediction
-        widths = jnp.append(
-            jnp.full(trace.misses.size, self.scene.settings.astrometric_error),
-            self.delay_data[1:].mean(axis=0),
+        pixels = gaussian_log_likelihood(image, self.image, self.inverse_sigma)
+        return pixels + self.point_score(trace)
+
+    def point_score(self, trace: Trace) -> Array:
+        """The log-likelihood of all but the pixels."""
+        settings = self.scene.settings
+        widths = jnp.concatenate(
+            [
+                jnp.full(trace.misses.size * settings.common_source, settings.astrometric_error),
+                self.delay_data[1:].mean(axis=0),
+                1 / jnp.diag(self.vrms_whiten),
+            ]
         )
-        points = -(self.point_residuals(trace) ** 2) / 2 - jnp.log(np.sqrt(2 * np.pi) * widths)
-        return gaussian_log_likelihood(image, self.image, self.inverse_sigma) + points.sum()
+        return jnp.sum(
+            -(self.point_residuals(trace) ** 2) / 2 - jnp.log(np.sqrt(2 * np.pi) * widths)
+        )
 
 
 class Evaluation(NamedTuple):
@@ -180,7 +143,7 @@ class Evaluation(NamedTuple):
 @eqx.filter_jit
 def evaluate(model: LensModel, theta: Any) -> Evaluation:
     prediction = model.scene.predict(model.values(theta))
-    return Evaluation(theta, prediction, model.score(prediction))
+    return Evaluation(theta, prediction, model.score(prediction.trace, prediction.image))
 
 
 def numpyro_model(model: LensModel, prior: Prior) -> None:
@@ -188,10 +151,13 @@ def numpyro_model(model: LensModel, prior: Prior) -> None:
     numpyro.factor("data", model.log_likelihood(prior.sample()))
 
 
-def _accuracy(settings: ModelSettings, prior: Prior) -> mass.Accuracy:
-    """Enough series terms for the flattest shape that the prior allows."""
-    largest = dict(zip(prior.names, np.maximum(-prior.low, prior.high), strict=True))
+def series_accuracy(
+    settings: ModelSettings, values: Values, tolerance: float = TOLERANCE, margin: float = 0.0
+) -> mass.Accuracy:
+    """Enough terms for the flattest shape among `values`, with `margin` more ellipticity."""
     stars = range(1, settings.gaussians + 1) if settings.mass == "composite" else ()
     pairs = [("e1", "e2"), *((f"light_e1_{i}", f"light_e2_{i}") for i in stars)]
-    ellipticity = max(np.hypot(largest[first], largest[second]) for first, second in pairs)
-    return mass.Accuracy(TOLERANCE, float((1 - ellipticity) / (1 + ellipticity)))
+    largest = margin + max(np.hypot(values[first], values[second]) for first, second in pairs)
+    # Rounding up lets similar shapes share compiled code.
+    ellipticity = min(np.ceil(50 * largest + 1e-9) / 50, 0.82)
+    return mass.Accuracy(tolerance, float((1 - ellipticity) / (1 + ellipticity)))

@@ -1,64 +1,58 @@
-"""The pixels of one lens, read and checked."""
+"""All that was measured of one lens, but for its delays."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from lensval.dynamics import Bins, Viewing
 from lensval.imaging import Grid
-from lensval.io import InputError
-from lensval.io.images import read_image
-from lensval.models.settings import MAX_SIDE, FitConfig
 from lensval.numerics.quadrature import Floats
+
+
+class Spectra(NamedTuple):
+    """V_rms in each bin, in km/s. Where it is only to be predicted, `vrms` is empty."""
+
+    bins: Bins
+    viewing: Viewing
+    vrms: Floats
+    covariance: Floats
 
 
 @dataclass(frozen=True)
 class Observation:
-    """An image, the standard deviation of its pixels (infinite where masked), and its PSF."""
+    """An image, the standard deviation of its pixels (infinite where masked), and its PSF.
+
+    `psf_variance` is that of the PSF scaled to unit sum. `zero_point` is the AB magnitude of a
+    unit of flux.
+    """
 
     image: Floats
     sigma: Floats
     psf: Floats
-    pixel_scale: float
+    grid: Grid
+    psf_variance: Floats | None = None
+    arc_mask: NDArray[np.bool_] | None = None
+    zero_point: float | None = None
+    spectra: Spectra | None = None
 
     @property
-    def grid(self) -> Grid:
-        rows, columns = self.image.shape
-        return Grid((rows, columns), self.pixel_scale)
+    def pixel_scale(self) -> float:
+        return self.grid.pixel_scale
 
+    @property
+    def used(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.sigma)
 
-def read_observation(config: FitConfig, folder: Path) -> Observation:
-    """Read the files that `config` names. Pixels that are not finite are masked."""
-    files = config.data
-    image, sigma, psf = (
-        read_image(folder / name, MAX_SIDE) for name in (files.image, files.noise, files.psf)
-    )
-    mask = read_image(folder / files.mask, MAX_SIDE) if files.mask else np.ones_like(image)
-    for name, array in ((files.noise, sigma), (files.mask, mask)):
-        if array.shape != image.shape:
-            raise InputError(
-                f"{name} has shape {array.shape}, but {files.image} has {image.shape}; "
-                "cut them to the same pixels"
-            )
-    used = np.isfinite(image) & np.isfinite(sigma) & (mask > 0)
-    if not used.any():
-        raise InputError(f"{files.image}: every pixel is masked or not finite")
-    if (sigma[used] <= 0).any():
-        row, column = np.argwhere(used & (sigma <= 0))[0]
-        raise InputError(
-            f"{files.noise}: the noise at row {row}, column {column} is {sigma[row, column]:g}; "
-            "give a positive standard deviation, or mask the pixel"
-        )
-    if not psf.sum() > 0 or not np.isfinite(psf).all():
-        raise InputError(f"{files.psf}: a PSF must be finite and have a positive sum")
-    observation = Observation(
-        np.where(used, image, 0), np.where(used, sigma, np.inf), psf, files.pixel_scale
-    )
-    edge_x, edge_y = (axis[-1] for axis in observation.grid.axes())
-    for label, (x, y) in config.images.items():
-        if abs(x) > edge_x or abs(y) > edge_y:
-            raise InputError(
-                f"images.{label}: ({x:g}, {y:g}) lies outside {files.image}; "
-                "give positions in arcsec from the centre of the array"
-            )
-    return observation
+    @property
+    def digest(self) -> str:
+        """Of everything that comes from imaging files."""
+        arrays = self.image, self.sigma, self.psf, self.psf_variance, self.arc_mask
+        content = b"".join(array.tobytes() for array in arrays if array is not None)
+        return sha256(content + repr(self.grid).encode()).hexdigest()
+
+    @property
+    def sky_noise(self) -> float:
+        return float(np.quantile(self.sigma[self.used], 0.25))

@@ -1,6 +1,7 @@
 """The named parameters of a lens model, and the lens and light that they describe."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,7 +9,6 @@ import jax.numpy as jnp
 from lensval import light, mass
 from lensval.lensing import Lens
 from lensval.models.settings import ModelSettings
-from lensval.numerics.arrays import floats
 
 Values = Mapping[str, Any]
 
@@ -19,7 +19,10 @@ HOST = tuple(
     f"host_{name}"
     for name in ("brightness", "R_sersic", "n_sersic", "e1", "e2", "offset_x", "offset_y")
 )
-_RADIAL = {
+MATERN = ("source_log_n", "source_log_rho", "source_log_power")
+BACKGROUND = ("background", "background_slope_x", "background_slope_y")
+ANISOTROPY = ("anisotropy",)
+RADIAL = {
     "epl": ("theta_E", "gamma"),
     "composite": ("upsilon", "ml_gradient", "kappa_s", "r_s", "gamma_in"),
 }
@@ -33,7 +36,7 @@ def perturber_names(settings: ModelSettings) -> tuple[str, ...]:
 
 def mass_names(settings: ModelSettings) -> tuple[str, ...]:
     environment = "gamma1", "gamma2", "kappa_ext", *perturber_names(settings)
-    return *_RADIAL[settings.mass], *SHAPE, *environment
+    return *RADIAL[settings.mass], *SHAPE, *environment
 
 
 def lens_light_names(settings: ModelSettings) -> tuple[str, ...]:
@@ -55,13 +58,22 @@ def quasar_names(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{name}_{label}" for label in labels for name in ("x", "y", "flux"))
 
 
-def scene_names(settings: ModelSettings) -> tuple[str, ...]:
+def scene_names(settings: ModelSettings, kinematics: bool = False) -> tuple[str, ...]:
     """Every parameter but those of the quasar images, which a mock works out for itself."""
-    lights = *HOST, *lens_light_names(settings), "background"
-    return *mass_names(settings), *COSMOLOGY, *SOURCE, *lights
+    host = HOST if settings.source == "sersic" else MATERN
+    lights = *host, *lens_light_names(settings), *BACKGROUND
+    return *mass_names(settings), *COSMOLOGY, *SOURCE, *lights, *ANISOTROPY * kinematics
 
 
-def build_lens_light(settings: ModelSettings, values: Values) -> light.MGE | light.Sersic:
+def configurable_names(
+    settings: ModelSettings, labels: Iterable[str], kinematics: bool
+) -> list[str]:
+    """What may be given a prior. A fit of a pixel source starts from an EPL and a Sersic host."""
+    early = (*RADIAL["epl"], *HOST) if settings.source == "pixels" else ()
+    return list(dict.fromkeys([*scene_names(settings, kinematics), *quasar_names(labels), *early]))
+
+
+def build_lens_light(settings: ModelSettings, values: Values) -> Any:
     if settings.lens_light == "sersic":
         return light.Sersic(**{name: values[f"light_{name}"] for name in _SERSIC})
     return light.MGE(**_gaussians(settings, values))
@@ -82,7 +94,7 @@ def build_host(values: Values) -> light.Sersic:
 
 def build_galaxy(
     settings: ModelSettings, values: Values, accuracy: mass.Accuracy
-) -> dict[str, mass.Profile]:
+) -> dict[str, Any]:
     """The parts of the main deflector, by name."""
     shape = {name: values[name] for name in SHAPE}
     if settings.mass == "epl":
@@ -91,21 +103,35 @@ def build_galaxy(
         }
     halo = {name: values[name] for name in ("kappa_s", "r_s", "gamma_in")}
     stars = {name: values[name] for name in ("upsilon", "ml_gradient")}
+    gnfw: Any = mass.GNFW
+    if settings.halo == "20-gaussians":
+        gnfw = partial(mass.GNFWMGE, expansion=mass.PAPER_EXPANSION)
     return {
         "stars": mass.StellarMGE(**stars, **_gaussians(settings, values), accuracy=accuracy),
-        "halo": mass.GNFW(**halo, **shape, accuracy=accuracy),
+        "halo": gnfw(**halo, **shape, accuracy=accuracy),
     }
 
 
-def build_lens(settings: ModelSettings, values: Values, accuracy: mass.Accuracy) -> Lens:
-    """The galaxy, shear about its centre, the perturbers, and kappa_ext as a sheet in the plane."""
+def build_parts(settings: ModelSettings, values: Values, accuracy: mass.Accuracy) -> dict[str, Any]:
+    """The galaxy, shear about its centre, kappa_ext as a sheet in the plane, and the perturbers."""
     shear = mass.Shear(values["gamma1"], values["gamma2"], values["center_x"], values["center_y"])
-    perturbers = [
-        mass.SIS(p.ratio * values[f"theta_E_{p.follows or name}"], floats(p.x), floats(p.y))
+    perturbers = {
+        f"perturber {name}": mass.SIS(p.ratio * values[f"theta_E_{p.follows or name}"], p.x, p.y)
         for name, p in settings.perturbers.items()
-    ]
-    galaxy = build_galaxy(settings, values, accuracy).values()
-    return Lens([*galaxy, shear, *perturbers, mass.Sheet(values["kappa_ext"])])
+    }
+    environment = {"shear": shear, "sheet": mass.Sheet(values["kappa_ext"])} | perturbers
+    return build_galaxy(settings, values, accuracy) | environment
+
+
+def build_lens(settings: ModelSettings, values: Values, accuracy: mass.Accuracy) -> Lens:
+    return Lens(list(build_parts(settings, values, accuracy).values()))
+
+
+def light_center(settings: ModelSettings, values: Values) -> tuple[Any, Any]:
+    """The lens light's centroid."""
+    stars = build_lens_light(settings, values)
+    shares = stars.flux / stars.flux.sum()
+    return jnp.sum(shares * stars.center_x), jnp.sum(shares * stars.center_y)
 
 
 def _gaussians(settings: ModelSettings, values: Values) -> dict[str, Any]:

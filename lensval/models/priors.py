@@ -12,13 +12,22 @@ from lensval.io import InputError
 from lensval.io.config import refuse_unknown
 from lensval.mass import Accuracy
 from lensval.models.observation import Observation
-from lensval.models.parameters import build_lens, perturber_names, quasar_names, scene_names
-from lensval.models.settings import FitConfig
+from lensval.models.parameters import (
+    COSMOLOGY,
+    SOURCE,
+    build_lens,
+    configurable_names,
+    lens_light_names,
+    perturber_names,
+    quasar_names,
+    scene_names,
+)
+from lensval.models.quasars import LABEL_REACH
+from lensval.models.settings import Analysis, FitConfig, ModelSettings
 from lensval.numerics.special import SERSIC_INDICES
 
 Entries = dict[str, Marginal | float]
 
-LABEL_REACH = 3  # pixels between a label and its quasar image
 _LIGHT_WIDTHS = (0.015, 1.0)
 _RANGES = {
     "*_n_sersic": SERSIC_INDICES,
@@ -27,6 +36,7 @@ _RANGES = {
     "light_e[12]": (-0.7, 0.7),
     "H0": (1, 1e3),
     "Omega_m": (0, 1),
+    "anisotropy": (-5, 0.9),
 }
 _BOTH: Entries = {
     "gamma1": Marginal(uniform=(-0.5, 0.5)),
@@ -40,6 +50,12 @@ _BOTH: Entries = {
     "host_e2": Marginal(normal=(0, 0.25), bounds=(-0.5, 0.5)),
     "host_offset_x": 0.0,
     "host_offset_y": 0.0,
+    "background_slope_x": 0.0,
+    "background_slope_y": 0.0,
+    "anisotropy": Marginal(uniform=(-0.3, 0.3)),
+    "source_log_n": Marginal(uniform=(np.log(1e-4), np.log(100))),
+    "source_log_rho": Marginal(normal=(2.1, 1.1)),
+    "source_log_power": Marginal(uniform=(-15, 30)),
 }
 _MASS: dict[str, Entries] = {
     "epl": {
@@ -59,25 +75,50 @@ _MASS: dict[str, Entries] = {
 }
 
 
+def known_light(config: FitConfig) -> dict[str, float]:
+    """The parameters of the lens light if the configuration fixes them all, and otherwise none."""
+    entries = {name: config.priors.get(name) for name in lens_light_names(config.model)}
+    fixed = {name: entry for name, entry in entries.items() if isinstance(entry, float)}
+    return fixed if len(fixed) == len(entries) else {}
+
+
+def stated_priors(analysis: Analysis) -> Entries:
+    """The priors that do not depend on the data: defaults, and those of the configuration."""
+    entries = _BOTH | _MASS[analysis.model.mass] | _light_shapes(analysis.model) | analysis.priors
+    if analysis.cosmology != "free":
+        mean, covariance = CONSTRAINTS[analysis.cosmology]
+        for name, pair in zip(
+            COSMOLOGY, zip(mean, np.sqrt(np.diag(covariance)), strict=True), strict=True
+        ):
+            entries[name] = Marginal(normal=pair)
+    return entries
+
+
+def joint_prior(analysis: Analysis, entries: Entries) -> Prior:
+    """With the correlation of H0 and Omega_m, where both are free under a named cosmology."""
+    if analysis.cosmology == "free" or not all(
+        isinstance(entries.get(n), Marginal) for n in COSMOLOGY
+    ):
+        return Prior(entries)
+    (first, shared), (_, second) = CONSTRAINTS[analysis.cosmology].covariance
+    return Prior(entries, ("Omega_m", "H0", shared / np.sqrt(first * second)))
+
+
 def build_prior(config: FitConfig, observation: Observation) -> Prior:
-    """The defaults, overridden by the configuration's cosmology and priors."""
-    names = [*scene_names(config.model), *quasar_names(config.images)]
+    """The defaults, overridden by the configuration. Known lens light is left out."""
+    settings, kinematics = config.model, config.kinematics is not None
     try:
+        names = configurable_names(settings, config.images, kinematics)
         refuse_unknown(config.priors, names, "parameter")
     except ValueError as error:
         raise InputError(f"priors: {error}") from error
-    entries = _BOTH | _MASS[config.model.mass] | _from_data(config, observation) | config.priors
-    prior = Prior({name: entries[name] for name in names})
-    _refuse_out_of_range(config, prior)
-    if config.cosmology == "free":
-        return prior
-    mean, covariance = CONSTRAINTS[config.cosmology]
-    widths = np.sqrt(np.diag(covariance))
-    entries["H0"], entries["Omega_m"] = (
-        Marginal(normal=pair) for pair in zip(mean, widths, strict=True)
-    )
-    correlated = "Omega_m", "H0", covariance[0][1] / widths.prod()
-    return Prior({name: entries[name] for name in names}, correlated)
+    entries = _from_data(config, observation) | stated_priors(config)
+    if not settings.common_source and settings.source == "pixels":
+        entries |= dict.fromkeys(SOURCE, 0.0)  # Nothing then depends on them.
+    names = [*scene_names(settings, kinematics), *quasar_names(config.images)]
+    _refuse_out_of_range(config, Prior({name: entries[name] for name in names}))
+    known = known_light(config)
+    return joint_prior(config, {name: entries[name] for name in names if name not in known})
 
 
 def _refuse_out_of_range(config: FitConfig, prior: Prior) -> None:
@@ -116,25 +157,24 @@ def _from_data(config: FitConfig, observation: Observation) -> Entries:
         "background": Marginal(uniform=(-peak, peak)),
     }
     entries |= dict.fromkeys(perturber_names(config.model), Marginal(uniform=(0, ring)))
+    entries |= {name: flux for name in lens_light_names(config.model) if "flux" in name}
     reach = LABEL_REACH * observation.pixel_scale
     for label, (x, y) in config.images.items():
         entries[f"x_{label}"] = Marginal(uniform=(x - reach, x + reach))
         entries[f"y_{label}"] = Marginal(uniform=(y - reach, y + reach))
         entries[f"flux_{label}"] = flux
-    return entries | _lens_light(config, flux)
+    return entries
 
 
-def _lens_light(config: FitConfig, flux: Marginal) -> Entries:
-    shared = {"flux": flux} | dict.fromkeys(
-        ("center_x", "center_y"), Marginal(normal=(0, 0.1), bounds=(-0.5, 0.5))
-    )
-    if config.model.lens_light == "sersic":
+def _light_shapes(settings: ModelSettings) -> Entries:
+    shared = dict.fromkeys(("center_x", "center_y"), Marginal(normal=(0, 0.1), bounds=(-0.5, 0.5)))
+    if settings.lens_light == "sersic":
         own = {"R_sersic": Marginal(log_uniform=(0.05, 10)), "n_sersic": Marginal(uniform=(0.5, 8))}
         own |= dict.fromkeys(("e1", "e2"), Marginal(normal=(0, 0.25), bounds=(-0.5, 0.5)))
         return {f"light_{name}": entry for name, entry in (shared | own).items()}
     shared |= dict.fromkeys(("e1", "e2"), Marginal(normal=(0, 0.1), bounds=(-0.2, 0.2)))
     # One width to a bin, so that the Gaussians cannot swap places.
-    bins = pairwise(np.geomspace(*_LIGHT_WIDTHS, config.model.gaussians + 1))
+    bins = pairwise(np.geomspace(*_LIGHT_WIDTHS, settings.gaussians + 1))
     return {
         f"light_{name}_{i}": entry
         for i, edges in enumerate(bins, 1)

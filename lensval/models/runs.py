@@ -1,18 +1,24 @@
 """`lensval simulate` and `lensval fit`, from files to an output folder."""
 
-from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from lensval.io.config import parse, read_toml
+import numpy as np
+
 from lensval.io.results import claim_folder, write_summary
-from lensval.models.fit import Fit, fit_lens, write_fit
-from lensval.models.mock import Mock, read_scenario, simulate, write_mock
-from lensval.models.observation import Observation, read_observation
+from lensval.models.derived import derive
+from lensval.models.fit import Fit, fit_lens
+from lensval.models.imf import mass_to_flux
+from lensval.models.mock import Mock, simulate, write_mock
+from lensval.models.observation import Observation
+from lensval.models.pixels.pipeline import fit_pixels
 from lensval.models.priors import build_prior
+from lensval.models.reading import read_fit
+from lensval.models.results import write_fit
 from lensval.models.sampling import Progress
-from lensval.models.settings import FitConfig, Scenario
+from lensval.models.scenario import Scenario, read_scenario
+from lensval.models.settings import FitConfig
 
 
 def run_simulate(name: str, seed: int, out: Path, force: bool) -> None:
@@ -22,41 +28,64 @@ def run_simulate(name: str, seed: int, out: Path, force: bool) -> None:
 
 
 def run_fit(
-    path: Path, data: Path | None, seed: int, out: Path, force: bool, progress: Progress
+    path: Path,
+    data: Path | None,
+    seed: int,
+    out: Path,
+    force: bool,
+    progress: Progress,
+    reuse: Path | None = None,
 ) -> dict[str, Any]:
-    start, config = perf_counter(), parse(FitConfig, read_toml(path), path)
-    observation = read_observation(config, data or path.parent)
-    build_prior(config, observation)  # Refuses a bad prior before the folder is made.
-    claim_folder(out, "fit", _fit_record(config, observation, seed), force)
-    return store_fit(fit_lens(config, observation, seed, progress), seed, out, start)
+    """`reuse` is an earlier fit's folder, from which to take the stages that still hold."""
+    start, (config, observation) = perf_counter(), read_fit(path, data)
+    # Bad priors and IMF tables are refused before the folder is made.
+    build_prior(config, observation)
+    mass_to_flux(config, observation.zero_point)
+    claim_folder(out, "fit", fit_record(config, observation, seed), force)
+    if config.model.source == "pixels":
+        fit = fit_pixels(config, observation, seed, progress, out, reuse)
+    else:
+        fit = fit_lens(config, observation, seed, progress)
+    progress("deriving masses and profiles")
+    return store_fit(fit, seed, out, start)
 
 
 def scenario_record(scenario: Scenario, seed: int) -> dict[str, Any]:
     return scenario.model_dump(mode="json", exclude_none=True) | {"seed": seed}
 
 
-def store_mock(mock: Mock, scenario: Scenario, seed: int, out: Path, start: float) -> None:
+def store_mock(
+    mock: Mock, scenario: Scenario, seed: int, out: Path, start: float
+) -> dict[str, Any]:
+    """Returns the truth's radial profiles."""
     write_mock(mock, out)
-    record, seconds = scenario_record(scenario, seed), perf_counter() - start
+    scalars, profiles = derive(mock.scene, {n: np.array([v]) for n, v in mock.truth.items()})
     write_summary(
-        out, "mock", passed=True, seconds=seconds, seed=seed, configuration=record, truth=mock.truth
+        out,
+        "mock",
+        passed=True,
+        seconds=perf_counter() - start,
+        seed=seed,
+        configuration=scenario_record(scenario, seed),
+        truth=mock.truth,
+        derived={name: value[0] for name, value in sorted(scalars.items())},
     )
+    return {name: profile[0] for name, profile in profiles.items()}
 
 
 def store_fit(fit: Fit, seed: int, out: Path, start: float) -> dict[str, Any]:
-    results, record = write_fit(fit, out), _fit_record(fit.config, fit.observation, seed)
-    points, seconds = results["points"], perf_counter() - start
-    passed = results["diagnostics"]["converged"] and points["chi_square"] <= points["limit"]
+    results, record = write_fit(fit, out), fit_record(fit.config, fit.observation, seed)
+    if fit.baseline:
+        first = store_fit(fit.baseline, seed, out / "epl", start)
+        results["epl"] = {key: first[key] for key in ("parameters", "diagnostics")}
+        results["passed"] &= first["diagnostics"]["converged"]
     write_summary(
-        out, "fit", passed=passed, seconds=seconds, seed=seed, configuration=record, **results
+        out, "fit", seconds=perf_counter() - start, seed=seed, configuration=record, **results
     )
     return results
 
 
-def _fit_record(config: FitConfig, observation: Observation, seed: int) -> dict[str, Any]:
+def fit_record(config: FitConfig, observation: Observation, seed: int) -> dict[str, Any]:
     """The digest tells fits of different pixels apart when their files have the same names."""
-    pixels = observation.image.tobytes() + observation.sigma.tobytes() + observation.psf.tobytes()
-    return config.model_dump(mode="json", exclude_none=True) | {
-        "seed": seed,
-        "data_sha256": sha256(pixels).hexdigest(),
-    }
+    record = config.model_dump(mode="json", exclude_none=True)
+    return record | {"seed": seed, "data_sha256": observation.digest}

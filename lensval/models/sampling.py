@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, cast
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax import Array
@@ -14,26 +16,29 @@ from lensval.inference import importance
 from lensval.inference.diagnostics import diagnose
 from lensval.inference.nuts import run_nuts
 from lensval.inference.priors import Prior
+from lensval.inference.proposal import Proposal, tempered
 from lensval.inference.ridge import Ridge
 from lensval.io.posterior import Posterior
 from lensval.models.anchors import SNAPSHOTS, choose_anchors
-from lensval.models.compression import Linearisation, Surrogate
+from lensval.models.compression import Linearisation
 from lensval.models.descent import BestFit
 from lensval.models.model import LensModel, evaluate, numpyro_model
 from lensval.models.settings import Sampler
+from lensval.models.surrogate import Surrogate
+from lensval.numerics.arrays import in_float32
 from lensval.numerics.quadrature import Floats
-from lensval.numerics.threads import stack_map
+from lensval.numerics.threads import map_batches, stack_map
 
 Progress = Callable[[str], object]
-_CHAINS, _WARMUP = 4, 100
+_RUNS, _CHAINS, _WARMUP = 4, 4, 100
 
 # The data leave the radial profile loose, and also the widths of the blended inner Gaussians.
-_LOOSE = [["ml_gradient", "gamma_in", "r_s"], ["light_sigma_[12]"]]
+_LOOSE = [["r_s", "gamma_in", "ml_gradient"], ["light_sigma_[12]"]]
 # The rest are drawn before those parameters that are linear in the data once they are set.
 _STAGES = [
     [],
     [],
-    ["gamma", "theta_E_*", "kappa_ext", "Omega_m", "light_sigma_*", "light_*_sersic"],
+    ["gamma", "theta_E_*", "kappa_ext", "Omega_m", "light_sigma_*", "light_*_sersic", "anisotropy"],
     ["kappa_s", "light_flux*"],
     ["e[12]", "center_[xy]", "light_center_*"],
     ["*"],
@@ -49,25 +54,41 @@ def sample_posterior(
     progress: Progress,
 ) -> Posterior:
     theta = best.optimum.theta
-    progress("adapting the proposal")
-    proposal, pilot = importance.adapt(
-        build_ridge(best.surrogate, prior, theta), prior, best.optimum.covariance, rng
-    )
+    progress("adapting the proposals")
+    proposals, plausible = adapt_runs(best, prior, rng)
     # Compress again, now that it is known where the posterior lies.
-    plausible = pilot.theta[rng.permutation(np.resize(np.argsort(-pilot.log_weights), SNAPSHOTS))]
-    linear = Linearisation(model, choose_anchors(model, theta, plausible), evaluate(model, theta))
+    linear = Linearisation(
+        model, choose_anchors(model, theta, plausible.theta), evaluate(model, theta)
+    )
     ridge = build_ridge(linear.surrogate(), prior, theta)
     if sampler.method == "fast":
         progress("weighting by the exact likelihood")
-        pilot = importance.sample(
-            ridge, prior, proposal, lambda rows: _log_likelihoods(model, rows), sampler.ess, rng
-        )
-        draws = _named(prior, pilot.theta[None], pilot.log_likelihood[None])
-        posterior = Posterior(draws, log_weights=pilot.log_weights[None])
+        posterior = importance.sample(
+            ridge,
+            prior,
+            proposals,
+            partial(_log_likelihoods, model, float32=sampler.float32),
+            sampler.ess,
+            rng,
+        ).posterior(prior)
         if diagnose(posterior)["converged"] or not sampler.fall_back:
             return posterior
     progress("running exact NUTS, which can take hours for a composite lens")
-    return _exact_chains(model, prior, ridge, pilot, sampler.draws, rng)
+    return _exact_chains(model, prior, ridge, plausible.coordinates, sampler.draws, rng)
+
+
+def adapt_runs(
+    best: BestFit, prior: Prior, rng: np.random.Generator, runs: int = _RUNS
+) -> tuple[list[Proposal], importance.Draws]:
+    """A proposal for each independent run, and `SNAPSHOTS` rough draws from the posterior."""
+    ridge = build_ridge(best.surrogate, prior, best.optimum.theta)
+    adapted = [importance.adapt(ridge, prior, best.optimum.covariance, rng) for _ in range(runs)]
+    pilot = importance.Draws(
+        *map(np.concatenate, zip(*(draws for _, draws in adapted), strict=True))
+    )
+    weights = tempered(pilot.log_weights, SNAPSHOTS)
+    chosen = rng.choice(len(weights), SNAPSHOTS, p=weights)
+    return [proposal for proposal, _ in adapted], importance.Draws(*(a[chosen] for a in pilot))
 
 
 def build_ridge(surrogate: Surrogate, prior: Prior, best: Floats) -> Ridge:
@@ -90,35 +111,35 @@ def _exact_chains(
     model: LensModel,
     prior: Prior,
     ridge: Ridge,
-    pilot: importance.Draws,
+    plausible: Floats,
     draws: int,
     rng: np.random.Generator,
 ) -> Posterior:
-    ranked = pilot.coordinates[np.argsort(-pilot.log_weights)]
     covariance = np.eye(len(prior.names))
     for group in ridge.free_loose:
-        covariance[np.ix_(group, group)] = np.cov(ranked[: len(ranked) // 2, group].T)
+        covariance[np.ix_(group, group)] = np.cov(plausible[:, group].T)
 
     # Compiled once and ahead, since that takes minutes.
     options = {"warmup": _WARMUP, "draws": draws, "covariance": covariance, "adapt_metric": False}
     keys = jax.random.split(jax.random.key(rng.integers(2**31)), _CHAINS)
     calls = [
-        (exact_log_density, ranked[i, None], keys[i], ridge, model, prior) for i in range(_CHAINS)
+        (exact_log_density, plausible[i, None], keys[i], ridge, model, prior)
+        for i in range(_CHAINS)
     ]
     compiled = cast(Any, run_nuts).lower(*calls[0], **options).compile()
     chains = stack_map(lambda call: compiled(*call, **options), calls, alone=0)
     coordinates, diverging = chains.positions[:, 0], chains.diverging[:, 0]
     theta = np.asarray(ridge.transform(np.concatenate(coordinates)).theta)
     log_likelihood = _log_likelihoods(model, theta).reshape(_CHAINS, draws)
-    return Posterior(
-        _named(prior, theta.reshape(coordinates.shape), log_likelihood), diverging=diverging
-    )
+    named = prior.named(theta.reshape(coordinates.shape)) | {"log_likelihood": log_likelihood}
+    return Posterior(named, diverging=diverging)
 
 
-def _log_likelihoods(model: LensModel, rows: Floats) -> Floats:
-    return stack_map(lambda theta: evaluate(model, theta).log_likelihood, rows)
+def _log_likelihoods(model: LensModel, rows: Floats, float32: bool = False) -> Floats:
+    batch = (in_float32 if float32 else partial)(_batch_log_likelihoods, model)
+    return map_batches(batch, rows, 16).astype(float)
 
 
-def _named(prior: Prior, theta: Floats, log_likelihood: Floats) -> dict[str, Floats]:
-    free = {name: theta[..., i] for i, name in enumerate(prior.names) if prior.free[i]}
-    return free | {"log_likelihood": log_likelihood}
+@eqx.filter_jit
+def _batch_log_likelihoods(model: LensModel, rows: Floats) -> Array:
+    return jax.lax.map(model.log_likelihood, rows)

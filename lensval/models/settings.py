@@ -1,15 +1,17 @@
-"""What a fit's configuration and a mock's scenario may say."""
+"""What a fit's configuration may say."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
 
-from lensval.imaging.camera import Binning
+from lensval.imaging.camera import Binning, Shift
 from lensval.inference.diagnostics import MIN_ESS
 from lensval.inference.priors import Marginal
 from lensval.io.config import Table, refuse_unknown
+from lensval.models.data_files import DataFiles, Kinematics
 
-MAX_SIDE = 1000
+MAX_QUASAR_IMAGES = 8
+MAX_SOURCE_PIXELS = 200
 
 PriorEntry = Annotated[
     Annotated[Marginal, Tag("prior")] | Annotated[float, Tag("value")],
@@ -17,6 +19,7 @@ PriorEntry = Annotated[
 ]
 # Labels become part of variables' names in netCDF, which keeps "/" for its groups.
 Label = Annotated[str, Field(pattern="^[^/]+$")]
+Band = tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # least, median and greatest
 Cosmology = Literal["free", "planck+desi", "pantheon+sh0es"]
 
 
@@ -41,13 +44,25 @@ class ModelSettings(Table):
     z_lens: PositiveFloat
     z_source: PositiveFloat
     mass: Literal["composite", "epl"] = "composite"
+    halo: Literal["exact", "20-gaussians"] = "exact"
     lens_light: Literal["mge", "sersic"] = "mge"
     gaussians: int = Field(default=5, ge=1, le=20)
     hold_inner_widths: bool = True
     perturbers: dict[Label, Perturber] = Field(default={})
+    common_source: bool = True
     astrometric_error: PositiveFloat = 0.001
     supersampling: int = Field(default=2, ge=1, le=10)
     binning: Binning = "sinc"
+    quasar_shift: Shift = "sinc"
+
+    source: Literal["sersic", "pixels"] = "sersic"
+    source_pixels: int | None = Field(default=None, ge=8, le=MAX_SOURCE_PIXELS)
+    source_refinement: float = Field(default=1, ge=0.25, le=4)
+    source_interpolation: Literal["quadratic", "bilinear"] = "quadratic"
+    psf_correction: bool = True
+
+    def revised(self, **changes: Any) -> "ModelSettings":
+        return ModelSettings(**self.model_dump() | changes)
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -81,12 +96,26 @@ class Delay(DelayError):
 
 
 class Sampler(Table):
-    """`fast` draws until the weights' ESS is `ess`. `nuts` runs four chains of `draws` each."""
+    """Sampling goes on until the ESS is `ess`, or a pixel source's chain has run for `minutes`.
 
-    method: Literal["fast", "nuts"] = "fast"
+    With a Sersic host, `nuts` runs four chains of `draws` each. `paper_effort` scales the SVI steps
+    and the warm-up of `paper`. `float32` lowers the precision of a Sersic host's importance weights.
+    """
+
+    method: Literal["fast", "nuts", "paper"] = "fast"
+    minutes: PositiveFloat = 120
+    paper_effort: float = Field(default=1, ge=0.001, le=10)
     ess: int = Field(default=500, ge=MIN_ESS, le=5000)
     draws: int = Field(default=500, ge=10, le=100_000)
     fall_back: bool = True
+    float32: bool = False
+
+
+class Published(Table):
+    """Results to be shown beside ours: each is [median, error below, error above]."""
+
+    source: str
+    values: dict[str, tuple[float, PositiveFloat, PositiveFloat]]
 
 
 class Analysis(Table):
@@ -96,6 +125,8 @@ class Analysis(Table):
     cosmology: Cosmology = "free"
     priors: dict[str, PriorEntry] = Field(default={})
     sampler: Sampler = Sampler()
+    mass_to_flux: Literal["wfi2033-f115w"] | dict[str, Band] | None = None
+    published: Published | None = None
 
     @model_validator(mode="after")
     def _has_one_cosmological_prior(self) -> Self:
@@ -106,7 +137,7 @@ class Analysis(Table):
         return self
 
 
-def _check_delays(delays: list[Any], labels: list[str]) -> None:
+def check_delays(delays: list[Any], labels: list[str]) -> None:
     for delay in delays:
         refuse_unknown(delay.pair, labels, "image in delays")
         if delay.pair[0] == delay.pair[1]:
@@ -115,56 +146,21 @@ def _check_delays(delays: list[Any], labels: list[str]) -> None:
         raise ValueError("delays: a pair of images is listed twice; keep one")
 
 
-class DataFiles(Table):
-    """FITS files, and the pixel scale in arcsec. Pixels where `mask` is 0 are left out."""
-
-    image: str
-    noise: str
-    psf: str
-    pixel_scale: PositiveFloat
-    mask: str | None = None
-    fit_psf_error: bool = True
-
-
 class FitConfig(Analysis):
     """`images` gives each quasar image's label and its rough (x, y), good to about two pixels."""
 
     data: DataFiles
-    images: dict[Label, tuple[float, float]] = Field(min_length=2)
+    images: dict[Label, tuple[float, float]] = Field(min_length=2, max_length=MAX_QUASAR_IMAGES)
     delays: list[Delay] = Field(default=[])
+    kinematics: Kinematics | None = None
 
     @model_validator(mode="after")
     def _delays_are_between_images(self) -> Self:
-        _check_delays(self.delays, list(self.images))
-        return self
-
-
-class Instrument(Table):
-    """A JWST-like camera. See `imaging.segmented_psf` and `imaging.Noise` for the units."""
-
-    pixels: int = Field(ge=16, le=MAX_SIDE)
-    pixel_scale: PositiveFloat
-    psf_pixels: int = Field(ge=3, le=MAX_SIDE)
-    wavelength: PositiveFloat
-    blur: float = Field(ge=0)
-    sky_noise: PositiveFloat
-    flux_per_count: float = Field(ge=0)
-    supersampling: int = Field(default=5, ge=1, le=10)
-
-
-class Scenario(Analysis):
-    """A mock lens. `images` labels the bright images in order of arrival."""
-
-    kind: Literal["lens"] = "lens"
-    instrument: Instrument
-    images: list[Label] = Field(min_length=2)
-    delays: list[DelayError] = Field(default=[])
-    quasar_flux: PositiveFloat
-    truth: dict[str, float]
-
-    @model_validator(mode="after")
-    def _delays_are_between_images(self) -> Self:
-        if len(set(self.images)) < len(self.images):
-            raise ValueError("images: every label must differ")
-        _check_delays(self.delays, self.images)
+        check_delays(self.delays, list(self.images))
+        if self.kinematics and self.model.lens_light != "mge":
+            raise ValueError('kinematics need model.lens_light = "mge"')
+        if self.sampler.float32 and (self.sampler.method, self.model.source) != ("fast", "sersic"):
+            raise ValueError('sampler.float32 needs method = "fast" and model.source = "sersic"')
+        if self.sampler.method == "paper" and self.model.source != "pixels":
+            raise ValueError('sampler.method = "paper" needs model.source = "pixels"')
         return self

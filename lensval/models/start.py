@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from lensval.inference.least_squares import least_squares
+from lensval.inference.least_squares import Optimum, least_squares
 from lensval.inference.priors import Prior
 from lensval.models import parameters
-from lensval.models.compression import Surrogate
-from lensval.models.descent import BestFit, descend, polish
-from lensval.models.model import LensModel
+from lensval.models.descent import BestFit, chi_square, descend, polish
+from lensval.models.model import LensModel, evaluate
 from lensval.models.observation import Observation
-from lensval.models.priors import LABEL_REACH
+from lensval.models.quasars import LABEL_REACH
+from lensval.models.surrogate import Surrogate
 from lensval.numerics.quadrature import Floats
 
-_MASS_STARTS = 6
+_MASS_STARTS, _PROFILE_STARTS, _ESCAPES = 6, 6, 3
+_WORTH_MOVING = 5.0  # in chi^2
 
 
 def find_best_fit(
@@ -29,7 +30,7 @@ def find_best_fit(
         return descend(model, prior, theta, widths, rng, **options)
 
     fit = stage(
-        _first_guess(model, prior, observation),
+        first_guess(model, prior, observation),
         tolerance=1e4,
         moving=direct & ~shapes,
         image_only=True,
@@ -37,13 +38,39 @@ def find_best_fit(
     fit = stage(
         _fit_positions(fit.surrogate, prior, fit.optimum.theta, rng), tolerance=1e3, moving=~shapes
     )
-    return polish(model, prior, stage(fit.optimum.theta, tolerance=10), rng)
+    fit = stage(fit.optimum.theta, tolerance=10)
+    for _ in range(_ESCAPES if model.scene.settings.mass == "composite" else 0):
+        other = _other_profile(fit, prior, rng)
+        if other.chi_square > fit.optimum.chi_square - _WORTH_MOVING:
+            break
+        moved = stage(other.theta, tolerance=10)
+        fit = min(
+            fit, moved, key=lambda fit: chi_square(model, prior, evaluate(model, fit.optimum.theta))
+        )
+    return polish(model, prior, fit, rng)
 
 
-def _first_guess(model: LensModel, prior: Prior, observation: Observation) -> Floats:
+def _other_profile(fit: BestFit, prior: Prior, rng: np.random.Generator) -> Optimum:
+    """The best fit from several splits of stars and halo.
+
+    Where one of them has vanished, its shape has no pull, and a descent can stop there.
+    """
+    loose = prior.mask("r_s", "gamma_in", "ml_gradient")
+    amplitudes = prior.mask("upsilon", "kappa_s", *parameters.SOURCE)
+    mass = ~prior.mask(*fit.surrogate.model.scene.direct_light_names)
+    fits = []
+    for _ in range(_PROFILE_STARTS):
+        theta = np.where(loose, rng.uniform(prior.low, prior.high), fit.optimum.theta)
+        for moving, steps in ((amplitudes, 4), (mass & ~loose, 8)):
+            theta = least_squares(fit.surrogate.linearised, theta, prior, moving, steps).theta
+        fits.append(least_squares(fit.surrogate.linearised, theta, prior, steps=25))
+    return min(fits, key=lambda fit: fit.chi_square)
+
+
+def first_guess(model: LensModel, prior: Prior, observation: Observation) -> Floats:
     """Quasars and lens on their brightest pixels, and sizes in proportion to the ring."""
-    values, (x, y) = model.values(prior.mean), observation.grid.coordinates()
-    used = np.isfinite(observation.sigma)
+    values = dict(zip(prior.names, prior.mean, strict=True))
+    used, (x, y) = observation.used, observation.grid.coordinates()
     background = np.quantile(observation.image[used], 0.1)
     image = np.where(used, observation.image - background, 0)
 
@@ -95,12 +122,11 @@ def _fit_positions(
     weight = surrogate.model.values(theta)["host_R_sersic"] / 0.01
 
     def source_plane(theta: Floats) -> tuple[Floats, Floats]:
-        misses, jacobian = surrogate.linearised_misses(theta)
+        misses, jacobian = surrogate.linearised(theta, "misses")
         return weight * misses, weight * jacobian
 
     def image_plane(theta: Floats) -> tuple[Floats, Floats]:
-        misfit, jacobian = surrogate.linearised(theta)
-        return misfit[len(surrogate.target) :], jacobian[len(surrogate.target) :]
+        return surrogate.linearised(theta, "points")
 
     fits = []
     for _ in range(_MASS_STARTS):

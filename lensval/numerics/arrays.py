@@ -1,15 +1,15 @@
-"""Array parameters, and derivatives of functions that act ray by ray."""
+"""Modules whose parameters are arrays, and control of how XLA computes with them."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
-from jax.custom_derivatives import SymbolicZero
-from jax.typing import ArrayLike
+
+Tree = TypeVar("Tree")
 
 
 class Module(eqx.Module):
@@ -33,25 +33,31 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-def pointwise(function: Callable[..., Array], *arguments: ArrayLike) -> Array:
-    """`function(*arguments)`, differentiated through its partial derivatives.
+def stored(tree: Tree) -> Tree:
+    """The same arrays, but computed once and kept in memory, as are their derivatives.
 
-    Each output element may depend only on the matching element of each argument (a scalar matches
-    all), and holomorphically on a complex one. Reverse mode then never transposes a table look-up,
-    and a Jacobian with many columns shares one set of partials.
+    On the CPU, XLA otherwise repeats a calculation inside each of its users, and does not vectorise
+    it there if that user pads, joins or transposes. It fuses nothing across a conditional.
     """
-    wrapped = jax.custom_jvp(function)
 
-    @partial(wrapped.defjvp, symbolic_zeros=True)
-    def _(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
-        def derivative(i: int) -> Array:
-            def along(value: Array) -> Array:
-                return function(*primals[:i], value, *primals[i + 1 :])
+    def through_conditional(tree: Tree) -> Tree:
+        always = jax.lax.optimization_barrier(jnp.array(True))
+        return jax.lax.cond(always, lambda t: t, lambda t: jax.tree.map(jnp.negative, t), tree)
 
-            return jax.jvp(along, (primals[i],), (jnp.ones_like(primals[i]),))[1]
+    return jax.lax.platform_dependent(tree, cpu=through_conditional, default=lambda t: t)
 
-        value = function(*primals)
-        moving = [i for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
-        return value, sum((derivative(i) * tangents[i] for i in moving), jnp.zeros_like(value))
 
-    return wrapped(*arguments)
+def in_float32(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """A compiled `function` in single precision, with its first `arguments` converted once."""
+
+    def narrow(leaf: Any) -> Any:
+        return jnp.asarray(np.asarray(leaf)) if eqx.is_array(leaf) else leaf
+
+    with jax.enable_x64(False):
+        narrowed = jax.tree.map(narrow, arguments)
+
+    def call(*rest: Any) -> Any:
+        with jax.enable_x64(False):
+            return function(*narrowed, *jax.tree.map(narrow, rest))
+
+    return call

@@ -67,3 +67,18 @@ class Panels(NamedTuple):
             return value
 
         return Functions(jnp.asarray(coefficients), at)
+
+
+def one_panel(
+    functions: Callable[[Array], Array], s: Array, widest: float, order: int
+) -> Functions:
+    """The rows of `functions(s)` as polynomials over the span of s, or NaN if that is over `widest`.
+
+    Their coefficients are the same at every point, so XLA vectorises them fully.
+    """
+    start, span = jax.lax.stop_gradient((s.min(), jnp.ptp(s) + 1e-3))
+    panel = Panels(0, 1, 1, order)
+    nodes = start + jnp.where(span > widest, jnp.nan, span) * panel.nodes
+    offset = (s - start) / span - 0.5
+    coefficients = panel.fit(functions(nodes))[..., 0]
+    return Functions(coefficients, lambda powers: jnp.polyval(powers, offset, unroll=order))

@@ -9,6 +9,19 @@ import jax
 import numpy as np
 
 
+def cores() -> int:
+    """Those that this process may use: on a cluster, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_batches(function: Callable[[Any], Any], rows: Any, size: int) -> Any:
+    """`function` of `size` rows at a time, so that it compiles once, with the results joined."""
+    batches = np.resize(rows, (-(-len(rows) // size), size, *np.shape(rows)[1:]))
+    return jax.tree.map(
+        lambda parts: np.concatenate(parts)[: len(rows)], stack_map(function, batches)
+    )
+
+
 def stack_map(function: Callable[[Any], Any], items: Iterable[Any], alone: int = 1) -> Any:
     """`function` of each item, on several threads, with the results stacked leaf by leaf.
 
@@ -19,6 +32,6 @@ def stack_map(function: Callable[[Any], Any], items: Iterable[Any], alone: int =
         return jax.device_get(function(item))
 
     items = list(items)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(cores(), 8)) as pool:
         results = [*map(call, items[:alone]), *pool.map(call, items[alone:])]
     return jax.tree.map(lambda *leaves: np.stack(leaves), *results)

@@ -1,8 +1,10 @@
 """Pages made from stored results. Nothing here fits anything."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
+from lensval.io import InputError
 from lensval.io.results import read_summary, write_text
 from lensval.reporting.page import render
 
@@ -14,7 +16,16 @@ def write_report(folder: Path) -> Path:
     """
     summary = read_summary(folder)
     kind = summary["kind"]
-    context = import_module(f"lensval.reporting.{kind}").context(folder, summary)
+    if not (Path(__file__).parent / "templates" / f"{kind}.html").is_file() or not find_spec(
+        f"{__name__}.{kind}"
+    ):
+        raise InputError(
+            f"{folder} holds results of the kind {kind!r}, which has no page. Upgrade lensval."
+        )
+    try:
+        context = import_module(f"lensval.reporting.{kind}").context(folder, summary)
+    except FileNotFoundError as error:
+        raise InputError(f"{folder} lacks a file that its page needs: {error}") from error
     path = folder / "report.html"
     write_text(path, render(f"{kind}.html", summary=summary, **context))
     return path

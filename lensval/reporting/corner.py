@@ -60,7 +60,10 @@ def corner_plot(
             axes.set_yticks([])
         axes.axvline(truth.get(names[column], np.nan), color="black", linewidth=0.7)
         axes.label_outer()
-    keys = [Line2D([], [], color=c, label=n) for n, c in zip(posteriors, COLOURS, strict=False)]
+    keys = [
+        Line2D([], [], color=c, label=n.replace("$", r"\$"))
+        for n, c in zip(posteriors, COLOURS, strict=False)
+    ]
     figure.legend(handles=keys + [Line2D([], [], color="black", label="truth")] * bool(truth))
     return figure
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lensval.io.images import read_images
 from lensval.io.posterior import POSTERIOR, read_posterior
-from lensval.models.fit import MAPS
+from lensval.models.results import MAPS
 from lensval.reporting.corner import corner_plot
-from lensval.reporting.lens_figures import convergence_panels, image_panels
+from lensval.reporting.lens_figures import image_panels, psf_panels, stage_panels
+from lensval.reporting.mass_figures import convergence_panels, stellar_panels, trace_panels
 from lensval.reporting.page import embed
 
 # The parameters that a reader looks at first.
@@ -24,12 +27,59 @@ LABELS = {
 }
 
 
+DERIVED = (
+    "einstein_radius", "axis_ratio", "shear", "stellar_mass", "M200", "Mvir", "concentration",
+    "dark_matter_fraction", "vrms", "fermat_",
+)  # fmt: skip
+
+
 def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
-    posterior = read_posterior(folder / POSTERIOR)
+    posterior, maps = read_posterior(folder / POSTERIOR), read_images(folder / MAPS)
     labels = {name: label for name, label in LABELS.items() if name in posterior.draws}
+    chain = read_posterior(folder / "epl" / POSTERIOR) if "epl" in summary else posterior
+    traced = [
+        name
+        for name in (*LABELS, "e1", "e2", "gamma1", "gamma2", "log_likelihood")
+        if name in chain.draws
+    ]
+    pixels, scale = "stages" in summary, summary["image"]["pixel_scale"]
+    corrected = pixels and summary["provenance"]["configuration"]["model"]["psf_correction"]
     return {
         "headline": list(labels),
-        "images": embed(image_panels(read_images(folder / MAPS), summary)),
-        "convergence": embed(convergence_panels({"": summary["convergence"]})),
-        "corner": embed(corner_plot({"posterior": posterior}, labels)) if labels else None,
+        "derived": [name for key in DERIVED for name in posterior.draws if name.startswith(key)],
+        "published": against_published(summary["provenance"]["configuration"], summary),
+        "images": embed(image_panels(maps, summary)),
+        "stages": pixels and embed(stage_panels(maps, summary), dpi=80),
+        "psf": corrected and embed(psf_panels(maps["psf_given"], maps["psf"], scale)),
+        "convergence": embed(convergence_panels({"": summary["profiles"]})),
+        "stars": "stellar_mass" in posterior.draws and embed(stellar_panels(posterior, summary)),
+        "corner": labels and embed(corner_plot({"posterior": posterior}, labels)),
+        "traces": chain.log_weights is None and embed(trace_panels(chain, traced)),
     }
+
+
+def against_published(
+    configuration: dict[str, Any], results: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """Each published value that we have too, and the difference over the errors that face each other."""
+    first = (results.get("epl") or {}).get("parameters", {})
+    ours = results["parameters"] | {f"epl.{name}": row for name, row in first.items()}
+    rows = []
+    for name, (median, below, above) in (
+        configuration.get("published", {}).get("values", {}).items()
+    ):
+        if (row := ours.get(name)) and row["median"] is not None:
+            higher = row["median"] > median
+            error = np.hypot(
+                row["median"] - row["lower" if higher else "upper"], above if higher else below
+            )
+            theirs = {"median": median, "lower": median - below, "upper": median + above}
+            rows.append(
+                {
+                    "name": name,
+                    "ours": row,
+                    "theirs": theirs,
+                    "sigma": (row["median"] - median) / error,
+                }
+            )
+    return rows

@@ -41,6 +41,6 @@ def test_the_bias_study_adds_up(tmp_path):
     summary = read_summary(tmp_path)
     bias = {name: each["tdlmc"]["accuracy"] for name, each in summary["campaigns"].items()}
     explained = sum(cause["value"] for cause in summary["causes"].values())
-    assert explained == pytest.approx(bias["contracted"]["value"] - bias["model"]["value"])
+    assert explained == pytest.approx(bias["contracted-100"]["value"])
     assert explained < 0
     assert "Forecast for 400 lenses" in write_report(tmp_path).read_text()

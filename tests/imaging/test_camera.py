@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from lensval import light
-from lensval.imaging import Camera, Grid, gaussian_log_likelihood, segmented_psf
+from lensval.imaging import Camera, Grid, gaussian_log_likelihood, telescope_psf
 
 GRID = Grid((40, 46), 0.1)
 
@@ -67,10 +67,10 @@ def test_the_likelihood_is_normalised_and_skips_masked_pixels():
 
 
 def test_the_psf_has_the_width_and_the_spikes_of_a_segmented_mirror():
-    psf = segmented_psf(161, 0.008, 2.0, 0.0)
+    psf = telescope_psf(161, 0.008, 2.0, 0.0)
     half = 0.008 * np.interp(-0.5, -psf[80, 80:88] / psf.max(), np.arange(8))
     # An Airy pattern's FWHM is 1.03 lambda / D, here for a 6.5 m circle.
     assert 2 * half == pytest.approx(1.03 * 2e-6 / 6.5 * 206265, rel=0.05)
     # Far out, the segments' edges throw a spike along y, and nothing does at 45 degrees.
-    wings = segmented_psf(161, 0.03, 2.0, 0.0)
+    wings = telescope_psf(161, 0.03, 2.0, 0.0)
     assert wings[130:, 80].mean() > 10 * wings.diagonal()[115:137].mean()

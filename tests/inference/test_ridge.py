@@ -13,6 +13,7 @@ from lensval.inference.least_squares import least_squares
 from lensval.inference.nuts import run_nuts
 from lensval.inference.priors import Marginal, Prior, SplitNormal
 from lensval.inference.ridge import Ridge
+from lensval.io import InputError
 from lensval.io.posterior import Posterior, read_posterior, write_posterior
 
 THIN = 1e-4
@@ -77,8 +78,8 @@ def test_the_jacobian_is_that_of_the_map(ridge):
 def test_importance_sampling_finds_the_exact_posterior(ridge, best):
     rng = np.random.default_rng(0)
     proposal, _ = importance.adapt(ridge, PRIOR, best.covariance, rng)
-    draws = importance.sample(ridge, PRIOR, proposal, log_likelihood, 4000, rng)
-    assert_exact(Posterior(named(draws.theta[None]), draws.log_weights[None]))
+    draws = importance.sample(ridge, PRIOR, [proposal], log_likelihood, 4000, rng)
+    assert_exact(draws.posterior(PRIOR))
 
 
 def test_weights_correct_a_wrong_map_or_say_that_they_cannot(best):
@@ -87,11 +88,20 @@ def test_weights_correct_a_wrong_map_or_say_that_they_cannot(best):
         wrong = jax.tree_util.Partial(lambda error, theta: residuals(theta) + error, error)
         ridge = Ridge(wrong, ((0,),), ((), (2,), (1, 3)), PRIOR, best.theta)
         proposal, _ = importance.adapt(ridge, PRIOR, best.covariance, rng)
-        draws = importance.sample(ridge, PRIOR, proposal, log_likelihood, 400, rng)
-        return Posterior(named(draws.theta[None]), draws.log_weights[None])
+        draws = importance.sample(ridge, PRIOR, [proposal], log_likelihood, 400, rng)
+        return draws.posterior(PRIOR)
 
     assert_exact(posterior(jnp.array([0.3, 0.8])))
     assert not diagnose(posterior(jnp.array([30.0, 0.0])))["converged"]
+
+
+def test_data_far_outside_the_prior_are_bad_input(best):
+    def impossible(theta):
+        return jnp.append(residuals(theta), (theta[2] - 5) / THIN)
+
+    ridge = Ridge(impossible, ((0,),), ((), (2,), (1, 3)), PRIOR, np.array([2, 2, 1, -1.0]))
+    with pytest.raises(InputError, match="on the bounds of b"):
+        importance.adapt(ridge, PRIOR, best.covariance, np.random.default_rng(0))
 
 
 def test_nuts_in_the_same_coordinates(ridge):

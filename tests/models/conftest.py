@@ -1,7 +1,7 @@
 import pytest
 
 from lensval.io.config import find_scenario, parse, read_toml
-from lensval.models.settings import Scenario
+from lensval.models.scenario import Scenario
 
 
 def scenario(instrument, model, truth, **top):

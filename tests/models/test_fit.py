@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tomli_w
 from astropy.io import fits
+from astropy.wcs import WCS
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -13,15 +14,15 @@ from lensval import mass
 from lensval.cli import app
 from lensval.inference.diagnostics import diagnose, effective_size
 from lensval.io import InputError
-from lensval.io.config import parse, read_toml
 from lensval.io.posterior import read_posterior
 from lensval.models import parameters
 from lensval.models.fit import fit_lens
-from lensval.models.mock import read_scenario
+from lensval.models.mock import simulate
 from lensval.models.model import LensModel, evaluate
-from lensval.models.observation import read_observation
 from lensval.models.priors import build_prior
-from lensval.models.settings import FitConfig, Sampler
+from lensval.models.reading import read_fit
+from lensval.models.scenario import read_scenario
+from lensval.models.settings import Sampler
 
 EXAMPLE = """
 images = ["first", "<b>second"]
@@ -91,8 +92,7 @@ def double(tmp_path_factory):
 
 
 def load(folder):
-    config = parse(FitConfig, read_toml(folder / "fit.toml"), "fit.toml")
-    return config, read_observation(config, folder)
+    return read_fit(folder / "fit.toml")
 
 
 def truth_of(folder):
@@ -118,6 +118,9 @@ def test_a_fit_from_files_recovers_a_double_without_its_truth(double, tmp_path):
     page = (tmp_path / "fit" / "report.html").read_text()
     assert "&lt;b&gt;second" in page
     assert "<b>second" not in page
+    for standard in ("lenstronomy", "coolest"):
+        run("convert", tmp_path / "fit", "--to", standard, "--out", tmp_path / f"{standard}.json")
+        assert str(summary["best_fit"]["theta_E"]) in (tmp_path / f"{standard}.json").read_text()
     with pytest.raises(InputError, match="another run"):
         run("fit", double / "fit.toml", "--seed", 1, "--out", tmp_path / "fit")
 
@@ -235,22 +238,61 @@ def test_bad_input_is_named_before_anything_is_made(double, tmp_path, table, cha
     assert not (tmp_path / "out").exists()
 
 
-def test_masked_and_missing_pixels_are_left_out(double, tmp_path):
-    config, clean = load(double)
-    image, mask = clean.image.copy(), np.ones(clean.image.shape, "uint8")
-    image[0, :3], mask[1, 5] = np.nan, 0
-    for name, array in {
-        "image": image,
-        "mask": mask,
-        "noise": clean.sigma,
-        "psf": clean.psf,
-    }.items():
-        fits.writeto(tmp_path / f"{name}.fits", array)
-    masked = config.model_copy(
-        update={"data": config.data.model_copy(update={"mask": "mask.fits"})}
+@pytest.mark.parametrize(
+    "matrix", [((0, 1), (-1, 0)), pytest.param(((-1, 0), (0, 1)), marks=pytest.mark.full)]
+)
+def test_a_rotated_or_mirrored_image_gives_the_same_posterior(double, tmp_path, matrix):
+    """About 25 means, each within 4.5 Monte Carlo errors: 0.02 % false alarms."""
+    _, observation = load(double)
+    mask = np.ones((48, 48), "uint8")
+    mask[5:12, 30:44] = 0
+    lopsided = observation.psf * (1 + 1e-3 * np.arange(15))
+    arrays = {"image": observation.image, "noise": observation.sigma, "psf": lopsided, "mask": mask}
+    posteriors = []
+    for folder, (west, north) in (
+        (tmp_path / "plain", np.eye(2)),
+        (tmp_path / "turned", np.array(matrix)),
+    ):
+        folder.mkdir()
+        wcs = WCS(naxis=2)
+        wcs.wcs.ctype, wcs.wcs.cd = ["RA---TAN", "DEC--TAN"], 0.08 / 3600 * np.array([-west, north])
+        for name, array in arrays.items():
+            middle = (len(array) - 1) / 2
+            columns, rows = (
+                np.tensordot([west, north], np.indices(array.shape)[::-1] - middle, 1) + middle
+            )
+            fits.writeto(
+                folder / f"{name}.fits",
+                array[rows.astype(int), columns.astype(int)],
+                wcs.to_header(),
+            )
+        (folder / "fit.toml").write_text(
+            (double / "fit.toml").read_text().replace("[data]", '[data]\nmask = "mask.fits"')
+        )
+        posteriors.append(fit_lens(*load(folder), seed=len(posteriors)).posterior)
+    for name in posteriors[0].draws:
+        noise = np.sqrt(sum(1 / effective_size(posterior, name) for posterior in posteriors))
+        assert posteriors[1].mean(name) == pytest.approx(
+            posteriors[0].mean(name), abs=4.5 * noise * posteriors[0].std(name)
+        )
+
+
+@pytest.mark.full
+def test_single_precision_weights_give_the_same_posterior():
+    """The draws are the same, so there is no Monte Carlo error to speak of."""
+    mock = simulate(read_scenario("wfi2033-known-light"), 0)
+    double, single = (
+        fit_lens(
+            mock.config.model_copy(update={"sampler": Sampler(float32=low)}), mock.observation
+        ).posterior
+        for low in (False, True)
     )
-    left_out = np.argwhere(np.isinf(read_observation(masked, tmp_path).sigma))
-    assert left_out.tolist() == [[0, 0], [0, 1], [0, 2], [1, 5]]
+    shifts = [abs(single.mean(n) - double.mean(n)) / double.std(n) for n in double.draws]
+    errors = (single.draws["log_likelihood"] - double.draws["log_likelihood"]).ravel()
+    print(
+        f"worst shift {max(shifts):.3f} sigma; ln L scatters by {np.sqrt(np.cov(errors, aweights=double.weights)):.3f}"
+    )
+    assert max(shifts) < 0.1
 
 
 def test_the_built_in_lens_has_the_images_of_wfi2033():

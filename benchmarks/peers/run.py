@@ -1,0 +1,101 @@
+"""Time other codes beside lensval, interleaved in one run, and print the table as Markdown.
+
+python benchmarks/peers/run.py lenstronomy herculens=ENV/bin/python jaxtronomy=... pyautolens=...
+"""
+
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import jampy_method
+import numpy as np
+import paper_method
+
+from lensval import mass
+from lensval.adapters import load
+from lensval.bench import likelihoods, parts
+from lensval.bench.timing import interleaved, seconds, typical
+from lensval.models.exchange import to_lenstronomy
+from lensval.numerics.backend import cache_compilations
+
+CLASSES = {
+    "lenstronomy": ("Lenstronomy", ["epl", "gnfw"]),
+    "herculens": ("Herculens", ["epl", "gradient"]),
+    "jaxtronomy": ("JAXtronomy", ["epl"]),
+    "pyautolens": ("PyAutoLens", ["epl", "gnfw"]),
+}
+ROUNDS = 7
+
+
+def herculens_inputs():
+    config, observation, _, truth, _ = likelihoods.mock("epl", 150)
+    model, radius = (
+        to_lenstronomy(config.model, truth, config.images),
+        np.hypot(*observation.grid.coordinates()),
+    )
+    terms = zip(model["kwargs_model"]["lens_model_list"], model["kwargs_lens"], strict=True)
+    return {name: np.array(getattr(observation, name)) for name in ("image", "sigma", "psf")} | {
+        "pixel_scale": observation.pixel_scale,
+        "arcs": ((radius > likelihoods.ANNULUS[0]) & (radius < likelihoods.ANNULUS[1])).astype(
+            float
+        ),
+        "lens": [[name, keywords] for name, keywords in terms if name != "CONVERGENCE"],
+    }
+
+
+def main(arguments):
+    cache_compilations()
+    xy, rows = parts.rays(), {}
+
+    def add(task, code, call, error):
+        rows[task, code] = partial(seconds, call), error
+
+    for kind in ("gnfw", "epl"):
+        workload = parts.deflection(kind)
+        add(kind, "lensval", workload.run, workload.checked_error())
+        default = getattr(mass, kind.upper())(**parts.PROFILES[kind][1])
+        call = partial(lambda profile: np.asarray(profile.deflection(*xy)), default)
+        add(kind, "lensval at 1e-10", call, parts.deflection_error(kind, xy, call()))
+    for task, model in (("composite gradient", "composite"), ("gradient", "epl")):
+        workload = likelihoods.likelihood(model)
+        workload.checked_error()
+        add(task, "lensval", workload.run, likelihoods.deflection_error(model))
+    add("composite gradient", "the paper's method", *paper_method.build())
+    add("composite gradient", "the FFTs alone", parts.transforms().run, None)
+    for code, timer, error in jampy_method.build():
+        rows["jeans", code] = timer, error
+    with ExitStack() as stack:
+        for name, _, python in (argument.partition("=") for argument in arguments):
+            kind, tasks = CLASSES[name]
+            code = stack.enter_context(
+                load(f"{Path(__file__).parent}/codes.py:{kind}", python or None, timeout=600)
+            )
+            for task in tasks:
+                inputs = (
+                    herculens_inputs()
+                    if task == "gradient"
+                    else {"xy": xy} | parts.PROFILES[task][1]
+                )
+                found = code.prepare(task, inputs)
+                error = (
+                    rows["epl", name][1]
+                    if task == "gradient"
+                    else parts.deflection_error(task, xy, found)
+                )
+                rows[task, name] = partial(code.seconds, task), error
+        times = interleaved({key: timer for key, (timer, _) in rows.items()}, ROUNDS)
+    print("| Task | Code | ms | Over lensval | Error |\n|---|---|---|---|---|")
+    for task, code in sorted(rows, key=lambda key: key[0]):
+        own, ours, error = (
+            typical(times[task, code]),
+            typical(times[task, "lensval"]),
+            rows[task, code][1],
+        )
+        print(
+            f"| {task} | {code} | {1e3 * own:.3g} | {own / ours:.3g} | {'' if error is None else f'{error:.0e}'} |"
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

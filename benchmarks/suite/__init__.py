@@ -1,0 +1,1 @@
+"""The asv suite. Its workloads are those of `lensval.bench`."""

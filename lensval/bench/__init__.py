@@ -1,0 +1,1 @@
+"""Timed workloads, each checked before it is timed, and a gate on their regressions."""

@@ -1,0 +1,74 @@
+"""Which rays see the source, and the grid that they land on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from lensval.io import InputError
+from lensval.models.observation import Observation
+from lensval.models.scene import marker_frame
+from lensval.models.settings import MAX_SOURCE_PIXELS, ModelSettings
+from lensval.numerics.quadrature import Floats
+
+MARKERS = 96
+_ISOPHOTE = 0.3  # of the sky's noise
+_GROWTH = 1.1
+_OUTLIERS = 0.005  # of the rays, which may land beyond each side of the grid
+_ANNULUS = (0.3, 2.0)  # of the ring's radius
+_SPACINGS_PER_PIXEL = 2.5  # times the supersampling: the paper's 5
+_LEAST_SIZE, _RULE_LIMIT = 16, 128
+
+
+class Arcs(NamedTuple):
+    """The indices of the sub-pixels that are traced, markers first, and the source's grid."""
+
+    places: np.ndarray
+    size: Any
+    center: Any
+    cell: Any
+
+
+def find_mask(observation: Observation, host: Floats, center: Any, ring: float) -> np.ndarray:
+    """Where a smooth model's lensed `host` is not far below the noise, and two pixels around."""
+    x, y = observation.grid.coordinates()
+    radius = np.hypot(x - center[0], y - center[1]) / ring
+    allowed = ndimage.binary_dilation(observation.used, iterations=3)
+    allowed &= (radius > _ANNULUS[0]) & (radius < _ANNULUS[1])
+    bright = host > _ISOPHOTE * observation.sky_noise
+    distance = np.where(allowed & bright.any(), ndimage.distance_transform_edt(~bright), np.inf)
+    # Growing it to one of a few sizes lets the fits of a campaign share compiled code.
+    count = _GROWTH ** np.ceil(np.emath.logn(_GROWTH, max(np.sum(distance <= 2), 1)))
+    order = np.lexsort((-host.ravel(), distance.ravel()))[: int(count)]
+    return np.isin(np.arange(host.size), order).reshape(host.shape) & np.isfinite(distance)
+
+
+def lay_out(
+    settings: ModelSettings,
+    mask: np.ndarray,
+    host: Floats,
+    traced: Floats,
+) -> Arcs:
+    """A square round the traced mask, with the paper's rule for its size.
+
+    `traced` is the source-plane x and y of every sub-pixel. Markers favour the bright arcs.
+    """
+    finer = np.ones((settings.supersampling,) * 2)
+    places = np.flatnonzero(np.kron(mask, finer))
+    if len(places) < 4 * MARKERS:
+        raise InputError(
+            f"only {mask.sum()} pixels show the lensed host, too few for a pixel source; "
+            'give data.arc_mask, or use model.source = "sersic"'
+        )
+    weights = np.sqrt(np.maximum(np.kron(host, finer).flat[places], 0))
+    shares = np.cumsum(np.minimum(weights + weights.mean() / 3, weights.sum() / (2 * MARKERS)))
+    markers = np.searchsorted(shares, (np.arange(MARKERS) + 0.5) / MARKERS * shares[-1])
+    places = np.append(places[markers], np.delete(places, markers))
+    points = np.transpose(marker_frame(*traced[:, places[:MARKERS]])(*traced[:, places]))
+    low, high = np.quantile(points, [_OUTLIERS, 1 - _OUTLIERS], axis=0)
+    side, spacing = (high - low).max(), KDTree(points).query(points, 2)[0][:, 1].mean()
+    rule = side / (_SPACINGS_PER_PIXEL * settings.supersampling * spacing) + 1
+    size = settings.source_pixels or np.clip(rule, _LEAST_SIZE, _RULE_LIMIT)
+    size = int(np.clip(round(size * settings.source_refinement), 8, MAX_SOURCE_PIXELS))
+    return Arcs(places, size, (low + high) / 2, side / (size - 1))

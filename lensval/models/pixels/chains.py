@@ -1,0 +1,120 @@
+"""Chains on the pixel model, run in stored batches until they converge."""
+
+from collections.abc import Callable, Collection, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from lensval.inference.diagnostics import diagnose
+from lensval.inference.gibbs import Gibbs, Sites, States
+from lensval.io.checkpoints import Arrays, Checkpoints
+from lensval.io.posterior import Posterior
+from lensval.models.pixels.model import Latents, PixelModel, describe
+from lensval.models.sampling import Progress
+from lensval.models.settings import Sampler
+from lensval.numerics.threads import stack_map
+
+BATCH = 20  # sweeps
+MAX_NUISANCE_R_HAT = 1.1
+
+
+class Task(NamedTuple):
+    """One stage's sampling. Convergence is judged on the `judged` parameters."""
+
+    name: str
+    judged: Collection[str]
+    sampler: Sampler
+    store: Checkpoints
+    progress: Progress
+
+
+class Sampled(NamedTuple):
+    """`maps` and `mean` are posterior means, and `last` is where each chain ended."""
+
+    posterior: Posterior
+    diagnostics: dict[str, Any]
+    maps: Arrays
+    mean: Latents
+    last: list[Latents]
+
+
+def run_chains(
+    model: PixelModel,
+    gibbs: Gibbs,
+    states: Sequence[States],
+    to_latents: Callable[[Sites], Latents],
+    task: Task,
+) -> Sampled:
+    """Advance from the last checkpoint, or from `states`, until converged or out of time."""
+    leaves, structure = jax.tree.flatten(list(states))
+    fresh = {f"state/{i}": leaf for i, leaf in enumerate(leaves)} | {"sweeps": 0, "seconds": 0.0}
+    record: Arrays = task.store.load(task.name) or fresh
+
+    def advance(state: States) -> tuple[States, Any]:
+        state, sweeps = jax.device_get(gibbs.advance(state, BATCH))
+        each = [to_latents({k: v[i] for k, v in sweeps.positions.items()}) for i in range(BATCH)]
+        described = stack_map(lambda latents: (*describe(model, latents), latents), each, BATCH)
+        return state, (sweeps.diverging, sweeps.steps, *described)
+
+    while not _finished(record, task):
+        start = perf_counter()
+        chains = structure.unflatten(record[f"state/{i}"] for i in range(len(leaves)))
+        moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains, alone=0)
+        split = [jax.tree.map(lambda leaf, i=i: leaf[i], moved) for i in range(len(chains))]
+        record |= {f"state/{i}": leaf for i, leaf in enumerate(jax.tree.leaves(split))}
+        record["sweeps"] = record["sweeps"] + BATCH
+        record["seconds"] = record["seconds"] + perf_counter() - start
+        # A run that ends within its warm-up keeps its last batch, to have something to show.
+        if record["sweeps"] - BATCH <= gibbs.warmup:
+            record = {k: v for k, v in record.items() if not k.startswith(("draw/", "sum/"))}
+        record["warm"] = record["sweeps"] - BATCH >= gibbs.warmup
+        for name, new in (scalars | {"diverging": diverging, "steps": steps}).items():
+            record[f"draw/{name}"] = np.hstack([record.get(f"draw/{name}", new[:, :0]), new])
+        for name, new in (maps | latents._asdict()).items():
+            record[f"sum/{name}"] = record.get(f"sum/{name}", 0) + new.sum(axis=(0, 1))
+        record |= {f"last/{name}": new[:, -1] for name, new in latents._asdict().items()}
+        task.store.save(task.name, record)
+    posterior, diagnostics = _judge(record, task)
+    means = {k: v / record["draw/steps"].size for k, v in _group(record, "sum").items()}
+    mean = Latents(*(means.pop(name) for name in Latents._fields))
+    last = list(map(Latents, *(record[f"last/{name}"] for name in Latents._fields)))
+    return Sampled(posterior, diagnostics, means, mean, last)
+
+
+def _group(record: Arrays, group: str) -> Arrays:
+    return {k.partition("/")[2]: v for k, v in record.items() if k.startswith(f"{group}/")}
+
+
+def _finished(record: Arrays, task: Task) -> bool:
+    if not record["sweeps"]:
+        return False
+    found = _judge(record, task)[1]
+    done = found["converged"] and found["ess"] >= task.sampler.ess
+    done |= record["seconds"] > 60 * task.sampler.minutes
+    if done or record["sweeps"] % (5 * BATCH) == 0:
+        task.progress(
+            f"  {record['sweeps']} sweeps of {found['steps']:.0f} steps: ESS {found['ess']:.0f}, "
+            f"r-hat {found['r_hat']:.3f} ({found['nuisance_r_hat']:.3f} for the rest), "
+            f"{found['divergences']} divergences"
+        )
+    return bool(done)
+
+
+def _judge(record: Arrays, task: Task) -> tuple[Posterior, dict[str, Any]]:
+    draws = _group(record, "draw")
+    diverging, steps = draws.pop("diverging"), draws.pop("steps")
+    draws = {
+        name: values for name, values in draws.items() if np.ptp(values) or name in task.judged
+    }
+    found = diagnose(Posterior({name: draws[name] for name in task.judged}, diverging=diverging))
+    rest = diagnose(Posterior({n: v for n, v in draws.items() if n not in task.judged}))
+    found["converged"] &= bool(record["warm"] and rest["r_hat"] <= MAX_NUISANCE_R_HAT)
+    return Posterior(draws, diverging=diverging), found | {
+        "nuisance_r_hat": rest["r_hat"],
+        "nuisance_ess": rest["ess"],
+        "warm": bool(record["warm"]),
+        "steps": float(steps.mean()),
+        "seconds": float(record["seconds"]),
+    }

@@ -1,0 +1,185 @@
+"""From the EPL's fit to the composite posterior."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from lensval.inference.diagnostics import diagnose
+from lensval.inference.priors import Prior
+from lensval.io.checkpoints import Arrays
+from lensval.models import parameters
+from lensval.models.anchors import SNAPSHOTS
+from lensval.models.fit import Fit
+from lensval.models.pixels import fast, features
+from lensval.models.pixels.chains import Sampled
+from lensval.models.pixels.features import Basis
+from lensval.models.pixels.model import PixelModel, State, describe
+from lensval.models.pixels.problem import Problem
+from lensval.models.pixels.stages import Stages, pack, unpack
+from lensval.models.sampling import adapt_runs
+from lensval.numerics.quadrature import Floats
+
+MAX_MAP_ERROR = 1.0  # the chi^2 between the images of a draw's exact and linear ray maps
+_FIRST = {"upsilon": 1.0, "kappa_s": 0.1, "r_s": 5.0, "gamma_in": 1.0, "ml_gradient": 0.0}
+_WEIGHTS_PER_ESS = 4  # so that the weights add little noise to the chain's
+_CHECKED_DRAWS, _LAPLACE_DRAWS = 16, 4000
+
+
+def fit_composite(
+    problem: Problem, stages: Stages, states: list[State], rays: list[Floats], rest: Any
+) -> Fit:
+    """`rays` are the EPL's for each state. `rest` stands for the settings beyond the image's."""
+    without_delays = problem.config.model_copy(update={"delays": [], "cosmology": "free"})
+    unused = {"H0": 70.0, "Omega_m": 0.3} | (
+        {"anisotropy": 0.0} if problem.config.kinematics else {}
+    )
+    without_delays = without_delays.model_copy(update={"priors": without_delays.priors | unused})
+    imaging = Problem(without_delays, problem.observation, problem.arcs)
+    states = [state._replace(values=state.values | _FIRST) for state in states]
+    for number, held in enumerate(_held_in_stages(problem), 1):
+        current = problem if number == 3 else imaging
+        if number == 1 or not stages.by_paper:
+            states = [_matched(current, *pair, held) for pair in zip(states, rays, strict=True)]
+        given = {name: states[0].values[name] for name in held if name in current.prior.marginals}
+        model = current.model(states[0].values, prior=current.prior.holding(given))
+        states = stages.optimise(f"composite-{number}", model, states)
+        rays = [current.rays(state.values) for state in states]
+
+    problem.add_kinematics(states[0].values)
+    if stages.sampler.method != "fast":
+        stages.store = stages.store.depending_on(rest)
+        model = problem.model(states[0].values)
+        sampled = stages.sample("composite-posterior", model, states, problem.judged)
+        return problem.fit_of_chain(model, sampled, states[0])
+    arrays = stages.cached("ray-modes", partial(_find_modes, imaging, states[0]))
+    basis, (state,) = Basis(*(arrays[name] for name in Basis._fields)), unpack(arrays)
+    model = _linear_model(imaging, state, basis)
+    names = features.feature_names(basis, problem.lens.scene, problem.prior)
+    sampled = stages.sample("ray-posterior", model, [state], names)
+    stages.progress("composite-posterior")
+    return _sample_mass(problem, stages, basis, model, sampled, model.state(sampled.mean, state))
+
+
+def _held_in_stages(problem: Problem) -> list[list[str]]:
+    """Section 4.5.2 of the paper. The gradient and the delays come in last."""
+    settings = problem.config.model
+    second = ["ml_gradient", "kappa_ext"]
+    environment = "center_x", "center_y", "gamma1", "gamma2", *parameters.perturber_names(settings)
+    return [
+        [*second, "r_s", *environment, *parameters.quasar_names(problem.config.images)],
+        second,
+        [],
+    ]
+
+
+def _matched(problem: Problem, state: State, rays: Floats, held: list[str]) -> State:
+    prior = problem.prior
+    theta = features.vector(prior, state.values)
+    given = {
+        name: theta[i] for i, name in enumerate(prior.names) if name in (*held, *parameters.MATERN)
+    }
+    theta = features.match(problem.lens, prior.holding(given), theta, rays)
+    return state._replace(values=state.values | dict(zip(prior.names, theta.tolist(), strict=True)))
+
+
+def _of_the_light(problem: Problem) -> list[str]:
+    return [*problem.lens.scene.direct_light_names, *parameters.MATERN]
+
+
+def _linear_model(problem: Problem, state: State, basis: Basis) -> PixelModel:
+    mass = set(problem.prior.names) - set(_of_the_light(problem))
+    return problem.model(state.values, mass, linear=basis.rays)
+
+
+def _mass_prior(problem: Problem, state: State, spoken_of: list[str]) -> Prior:
+    """What the Gaussian does not speak of is held."""
+    unspoken = (set(_of_the_light(problem)) - set(spoken_of)) & set(problem.prior.marginals)
+    return problem.prior.holding({name: state.values[name] for name in unspoken})
+
+
+def _at(state: State, basis: Basis, rays: Floats) -> State:
+    amplitudes = {f"mode_{i}": value for i, value in enumerate(basis.amplitudes(rays).tolist())}
+    return state._replace(values=state.values | amplitudes)
+
+
+def _find_modes(problem: Problem, state: State, rng: np.random.Generator) -> Arrays:
+    """Modes of models near the peak give a Laplace posterior, whose models give the final modes."""
+    theta, rays = features.vector(problem.prior, state.values), problem.rays(state.values)
+    widths = np.minimum(0.03 * problem.prior.width, 0.1 * np.abs(theta) + 0.01)
+    near = np.clip(
+        rng.normal(theta, widths, (SNAPSHOTS, len(theta))), problem.prior.low, problem.prior.high
+    )
+    basis = features.find_basis(problem.lens, near)._replace(origin=rays)
+    model = _linear_model(problem, state, basis)
+    peak = fast.optimise(model, model.latents(_at(state, basis, rays)), rng)
+    draws = fast.laplace_draws(model, peak, _LAPLACE_DRAWS, rng)
+    names = features.feature_names(basis, problem.lens.scene, problem.prior)
+    rows, state = np.array([draws[name] for name in names]), model.state(peak, state)
+    prior = _mass_prior(problem, state, names)
+    surrogate = features.gaussian_surrogate(
+        problem.lens, prior, theta, basis, rows.mean(axis=1), np.cov(rows)
+    )
+    plausible = adapt_runs(features.best_fit(surrogate, prior, theta), prior, rng)[1].theta
+
+    basis = features.find_basis(problem.lens, plausible)
+    state = _at(state, basis, basis.origin)
+    model = _linear_model(problem, state, basis)
+    return (
+        pack([model.state(fast.optimise(model, model.latents(state), rng), state)])
+        | basis._asdict()
+    )
+
+
+def _sample_mass(
+    problem: Problem,
+    stages: Stages,
+    basis: Basis,
+    model: PixelModel,
+    sampled: Sampled,
+    state: State,
+) -> Fit:
+    names = features.feature_names(basis, problem.lens.scene, problem.prior)
+    rows, chain = np.array([sampled.posterior.draws[n].ravel() for n in names]), sampled.diagnostics
+    # The inverse of a sample's covariance is too large by this factor (Hartlap et al. 2007).
+    effective = max(chain["ess"], 4 * len(names))
+    covariance = np.cov(rows) * (effective - 1) / (effective - len(names) - 2)
+    prior = _mass_prior(problem, state, names)
+    theta = features.vector(prior, state.values)
+    surrogate = features.gaussian_surrogate(
+        problem.lens, prior, theta, basis, rows.mean(axis=1), covariance
+    )
+    best = features.best_fit(surrogate, prior, theta)
+    ess, rng = _WEIGHTS_PER_ESS * stages.sampler.ess, stages.rng("composite-posterior")
+    posterior = features.sample_mass(best, prior, ess, rng)
+
+    draws = posterior.resampled(_CHECKED_DRAWS)
+    errors = [
+        _map_error(
+            problem, model, basis, state, {name: column[i] for name, column in draws.items()}
+        )
+        for i in range(_CHECKED_DRAWS)
+    ]
+    error = float(np.mean(errors))
+    chain = chain | {"map_error": error, "converged": chain["converged"] and error <= MAX_MAP_ERROR}
+    posterior = replace(posterior, beneath=chain)
+    details = {
+        "diagnostics": diagnose(posterior),
+        "latents": state.white.size,
+        "imaging_key": stages.store.key,
+    }
+    return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
+
+
+def _map_error(
+    problem: Problem, model: PixelModel, basis: Basis, state: State, draw: dict[str, float]
+) -> float:
+    rays = problem.rays(state.values | draw)
+    linear = model.latents(_at(state, basis, rays))
+    rest = rays - (basis.amplitudes(rays) @ basis.modes).reshape(2, -1)
+    exact = eqx.tree_at(lambda m: m.linear.origin, model, jax.numpy.asarray(rest))
+    first, second = (np.asarray(describe(each, linear)[1]["model"]) for each in (model, exact))
+    return float(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))

@@ -1,0 +1,180 @@
+"""The default method: preconditioned L-BFGS for the stages, and NUTS in whitened coordinates."""
+
+from dataclasses import replace
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax import Array
+from scipy.optimize import minimize
+
+from lensval.inference import whitening
+from lensval.inference.blocks import Blocks
+from lensval.inference.gibbs import Block, Gibbs, Sites, States
+from lensval.inference.whitening import Gradients, Whitening
+from lensval.io.checkpoints import Arrays
+from lensval.models.parameters import MATERN
+from lensval.models.pixels.chains import BATCH, Sampled, Task, run_chains
+from lensval.models.pixels.chart import Chart, Leverage, fit_chart, latents_at, log_spectrum
+from lensval.models.pixels.model import Latents, PixelModel
+from lensval.numerics.quadrature import Floats
+from lensval.numerics.threads import stack_map
+
+_ROUNDS, _STEPS, _TRUST = 6, 300, 0.5
+_NEAR, _SETTLED = 5000.0, 40.0  # falls of the potential in one round
+_FEW_GRADIENTS, _MANY_GRADIENTS = 256, 1600
+_CHAINS, _WARMUP, _MAX_DEPTH, _ACCEPTANCE = 4, 2 * BATCH, 6, 0.85
+_TUNING_CHAINS = 2
+_CHART = ("share", "white", "log_power", "scale", "gain")
+_WHITENING = ("center", "directions", "bounded", "low", "high")
+
+
+def optimise(
+    model: PixelModel, latents: Latents, rng: np.random.Generator, adapt_spectrum: bool = False
+) -> Latents:
+    """The posterior's peak for given Matern parameters, which may be adapted between rounds.
+
+    They cannot join in: the joint peak lies at a power of zero or infinity.
+    """
+    leading, fall = np.arange(len(model.names)), np.inf
+    matern = np.isin(model.names, MATERN)
+    for _ in range(_ROUNDS):
+        chart, leverage = fit_chart(model, [latents], rng)
+        gain = np.inf if adapt_spectrum else 0.0
+        if adapt_spectrum and fall < _NEAR:
+            latents, gain = _likelier_spectrum(model, latents, leverage)
+            chart, _ = fit_chart(model, [latents], rng)
+        start = chart.position(latents)
+        layers = [leading[~matern][None], chart.layers()[0] + len(leading)]
+        samples = Gradients(chart.with_wall(), start).random(start[None], _FEW_GRADIENTS, rng)
+        blocks = Blocks.learn(samples, layers)
+        blocks = blocks._replace(scale=blocks.scale.at[leading[matern]].set(0))
+        position, fall = whitening.descend(Gradients(chart, start), start, blocks, _STEPS)
+        latents = jax.device_get(latents_at(chart, position)[0])
+        if fall + gain < _SETTLED:
+            break
+    return latents
+
+
+def _likelier_spectrum(
+    model: PixelModel, latents: Latents, leverage: Leverage
+) -> tuple[Latents, float]:
+    """The same source under Matern parameters of a higher Laplace evidence, and the rise in its log."""
+    matern, before = np.isin(model.names, MATERN), np.asarray(log_spectrum(model, latents.normals))
+
+    def moved(own: Floats) -> tuple[Latents, Floats]:
+        normals = np.array(latents.normals)
+        normals[matern] = own
+        change = np.asarray(log_spectrum(model, normals)) - before
+        return latents._replace(normals=normals, white=latents.white * np.exp(-change / 2)), change
+
+    def cost(own: Floats) -> float:
+        (_, white, _), change = moved(own)
+        return (
+            own @ own + np.sum(white**2) + np.log1p(leverage.each(change)).mean(axis=-1).sum()
+        ) / 2
+
+    start = latents.normals[matern]
+    if not matern.any():
+        return latents, 0.0
+    best = minimize(cost, start, method="L-BFGS-B", bounds=start[:, None] + [-_TRUST, _TRUST])
+    return moved(best.x)[0], cost(start) - best.fun
+
+
+def laplace_draws(
+    model: PixelModel, peak: Latents, count: int, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """The model's `names`, drawn from the Gaussian about the peak with the fields marginalised."""
+    chart, center, gradients = _linearise(model, [peak], _FEW_GRADIENTS, rng)
+    leading = len(model.names)
+    directions, _ = whitening.respond(chart.with_wall(), center, leading, gradients, chart.layers())
+    draws = center[:leading] + rng.normal(size=(count, leading)) @ directions[:, :leading]
+    return dict(zip(model.names, np.clip(draws, *chart.bounds()).T, strict=True))
+
+
+def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generator) -> Sampled:
+    for_tuning, for_chains = rng.spawn(2)
+    tuned = task.store.cached(f"{task.name}-tuning", lambda: _tune(model, peak, for_tuning))
+    chart = Chart(model, *(tuned[name] for name in _CHART), natural=True)
+    fields = Blocks(tuned["diagonal"], chart.layers(), list(tuned["matrices"]))
+    whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
+    target = _Target(chart, jax.device_put(whitened))
+    states = _start(target, _CHAINS, float(tuned["step"]), for_chains)
+    return run_chains(model, _gibbs(target), states, target.latents, task)
+
+
+class _Target(eqx.Module):
+    chart: Chart
+    whitening: Whitening
+
+    def __call__(self, sites: Sites) -> Array:
+        position, log_slope = self.whitening(sites["z"])
+        return whitening.potential(self.chart, position) - log_slope
+
+    def latents(self, sites: Sites) -> Latents:
+        return latents_at(self.chart, np.asarray(_unwhiten(self.whitening, sites["z"])[0]))[0]
+
+
+_unwhiten = jax.jit(Whitening.__call__)
+
+
+@jax.jit
+def _pull_back(whitened: Whitening, z: Floats, gradient: Array) -> Array:
+    return jax.vjp(whitened, z)[1]((gradient, -1.0))[0]
+
+
+def _linearise(
+    model: PixelModel, points: list[Latents], samples: int, rng: np.random.Generator
+) -> tuple[Chart, Floats, Floats]:
+    """A natural chart, the mean of `points` in it, and random gradients at them."""
+    chart = replace(fit_chart(model, points, rng)[0], natural=True)
+    positions = np.stack([chart.position(point) for point in points])
+    gradients = Gradients(chart.with_wall(), positions[0]).random(positions, samples, rng)
+    return chart, positions.mean(axis=0), gradients
+
+
+def _whitened(
+    model: PixelModel, points: list[Latents], samples: int, rng: np.random.Generator
+) -> _Target:
+    chart, center, gradients = _linearise(model, points, samples, rng)
+    layers = chart.layers()
+    return _Target(
+        chart, whitening.whiten(chart.with_wall(), center, chart.bounds(), gradients, layers)
+    )
+
+
+def _gibbs(target: _Target) -> Gibbs:
+    return Gibbs(target, (Block(("z",), _ACCEPTANCE),), _WARMUP, _MAX_DEPTH, adapt_metric=False)
+
+
+def _start(target: _Target, chains: int, step: float, rng: np.random.Generator) -> list[States]:
+    """Each at its own draw from the Gaussian that the whitening describes."""
+    center = np.asarray(target.whitening.center)
+    gradients, states = Gradients(target.chart, center), []
+    for z in rng.normal(size=(chains, len(center))):
+        position, log_slope = _unwhiten(target.whitening, z)
+        value, gradient = gradients(position)
+        known = value - log_slope, {"z": _pull_back(target.whitening, z, gradient)}
+        key = jax.random.PRNGKey(rng.integers(2**31))
+        states.append(_gibbs(target).start({"z": z}, *known, np.asarray(step), key))
+    return jax.device_get(states)
+
+
+def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
+    """Whiten about the peak, let short chains find the typical set, and whiten again about that."""
+    target = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng)
+
+    def explore(state: States) -> tuple[Floats, Floats]:
+        for _ in range(_WARMUP // BATCH + 1):
+            state, sweeps = jax.device_get(_gibbs(target).advance(state, BATCH))
+        return sweeps.positions["z"], state[0].adapt_state.step_size
+
+    draws, steps = stack_map(explore, _start(target, _TUNING_CHAINS, 0.05, rng), alone=0)
+    points = [jax.device_get(target.latents({"z": z})) for z in np.concatenate(draws)]
+    tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
+    fields = tuned.whitening.fields
+    return (
+        {name: getattr(tuned.chart, name) for name in _CHART}
+        | {name: getattr(tuned.whitening, name) for name in _WHITENING}
+        | {"diagonal": fields.scale, "matrices": np.stack(fields.matrices), "step": steps.mean()}
+    )

@@ -1,0 +1,141 @@
+"""The imaging likelihood of a pixel source, as a Gaussian in the modes of the ray map.
+
+Across the posterior the ray map stays in a small linear space. A chain samples its amplitudes with
+the source, under a wide normal pseudo-prior. A Gaussian fitted to the draws, with that divided out,
+then stands for the image under any prior and cosmology.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lensval.inference import importance
+from lensval.inference.least_squares import least_squares
+from lensval.inference.priors import Prior
+from lensval.io.posterior import Posterior
+from lensval.models.descent import BestFit
+from lensval.models.model import LensModel
+from lensval.models.pixels.arcs import MARKERS
+from lensval.models.pixels.model import LinearRays
+from lensval.models.sampling import adapt_runs, build_ridge
+from lensval.models.scene import Scene, Trace
+from lensval.models.surrogate import Surrogate
+from lensval.numerics.arrays import floats
+from lensval.numerics.quadrature import Floats
+from lensval.numerics.threads import map_batches, stack_map
+
+MODES = 24
+_WIDENING = 6  # the pseudo-prior's width, over that of the models that made the modes
+_LEAST_PRECISION = 0.02  # of the likelihood in any direction, in units of the chain's
+_MATCH = 0.003  # of the markers' spread
+
+
+class Basis(NamedTuple):
+    """A linear ray map, and the matrix that reads its amplitudes off the markers."""
+
+    origin: Floats
+    modes: Floats
+    reader: Floats  # (modes, 2 x markers)
+
+    @property
+    def rays(self) -> LinearRays:
+        return LinearRays(floats(self.origin), floats(self.modes))
+
+    def amplitudes(self, traced: Floats) -> Floats:
+        return self.reader @ (traced - self.origin)[:, :MARKERS].ravel()
+
+
+def trace(model: LensModel, theta: Floats) -> Trace:
+    return jax.device_get(_trace(model, np.asarray(theta)))
+
+
+@eqx.filter_jit
+def _trace(model: LensModel, theta: Any) -> Trace:
+    return model.scene.trace(model.values(theta), model.scene.rays)
+
+
+def find_basis(model: LensModel, thetas: Floats) -> Basis:
+    """The principal components of these models' ray maps."""
+    maps = stack_map(lambda theta: np.stack(trace(model, theta).rays), thetas)
+    origin = maps.mean(axis=0)
+    maps -= origin
+    scores, sizes, axes = np.linalg.svd(
+        maps[..., :MARKERS].reshape(len(maps), -1), full_matrices=False
+    )
+    # A model with few free parameters has few modes.
+    count, scale = min(MODES, np.sum(sizes > 1e-6 * sizes[0])), _WIDENING / np.sqrt(len(maps))
+    modes = scale * scores[:, :count].T @ maps.reshape(len(maps), -1)
+    return Basis(origin, modes, axes[:count] / (scale * sizes[:count, None]))
+
+
+def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
+    """The amplitudes, and the quasars' positions, through which the image speaks to the delays."""
+    positions = [f"{axis}_{label}" for label in scene.labels for axis in "xy"]
+    return [f"mode_{i}" for i in range(len(basis.modes))] + [
+        n for n in positions if n in prior.marginals
+    ]
+
+
+def gaussian_surrogate(
+    model: LensModel, prior: Prior, theta: Floats, basis: Basis, mean: Floats, covariance: Floats
+) -> Surrogate:
+    """From the mean and covariance of the `feature_names` under the pseudo-prior."""
+    count, names = len(basis.modes), feature_names(basis, model.scene, prior)
+    spread, pseudo = np.linalg.cholesky(covariance), np.eye(count, len(mean))
+    strengths, axes = np.linalg.eigh(np.eye(len(mean)) - (pseudo @ spread).T @ (pseudo @ spread))
+    strengths = np.sqrt(np.maximum(strengths, _LEAST_PRECISION))
+    root = (axes * strengths).T @ np.linalg.inv(spread)
+    target = root @ mean + axes.T @ (pseudo @ spread).T @ mean[:count] / strengths
+    of_markers, of_theta = root[:, :count] @ basis.reader, np.zeros((len(root), len(theta)))
+    of_theta[:, prior.index(*names[count:])] = root[:, count:]
+    target += of_markers @ basis.origin[:, :MARKERS].ravel()
+    return _on_markers(model, theta, np.hstack([of_markers, of_theta]), target)
+
+
+def match(model: LensModel, prior: Prior, theta: Floats, rays: Floats) -> Floats:
+    """The free mass of `prior` that best repeats another model's `rays`, and fits the quasars."""
+    root = np.eye(2 * MARKERS, 2 * MARKERS + len(theta)) / _MATCH
+    surrogate = _on_markers(model, theta, root, rays[:, :MARKERS].ravel() / _MATCH)
+    moving = ~prior.mask(*model.scene.direct_light_names)
+    rough = least_squares(lambda theta: surrogate.linearised(theta, "image"), theta, prior, moving)
+    return least_squares(surrogate.linearised, rough.theta, prior, moving, steps=100).theta
+
+
+def best_fit(surrogate: Surrogate, prior: Prior, theta: Floats) -> BestFit:
+    return BestFit(least_squares(surrogate.linearised, theta, prior, steps=300), surrogate)
+
+
+def sample_mass(best: BestFit, prior: Prior, ess: float, rng: np.random.Generator) -> Posterior:
+    """Importance draws against the Gaussian, and the exact positions, delays and kinematics."""
+    proposals, _ = adapt_runs(best, prior, rng)
+    ridge = build_ridge(best.surrogate, prior, best.optimum.theta)
+    exact = partial(map_batches, partial(_log_likelihoods, best.surrogate), size=32)
+    return importance.sample(ridge, prior, proposals, exact, ess, rng).posterior(prior)
+
+
+def vector(prior: Prior, values: Mapping[str, float]) -> Floats:
+    return np.clip(
+        [values.get(n, m) for n, m in zip(prior.names, prior.mean, strict=True)],
+        prior.low,
+        prior.high,
+    )
+
+
+def _on_markers(model: LensModel, theta: Floats, root: Floats, target: Floats) -> Surrogate:
+    markers = model.scene.rays.subset(np.arange(MARKERS), MARKERS)
+    return Surrogate(model, markers, jnp.zeros((2, 0)), root, target, trace(model, theta).jacobians)
+
+
+@eqx.filter_jit
+def _log_likelihoods(surrogate: Surrogate, rows: Floats) -> Array:
+    def one(theta: Array) -> Array:
+        image, traced = surrogate.parts(jnp.unstack(theta))
+        return surrogate.model.point_score(traced) - image @ image / 2
+
+    return jax.vmap(one)(rows)

@@ -1,0 +1,138 @@
+"""The stages from the raw image to the EPL posterior, and on to the composite one."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from lensval.imaging import kernels
+from lensval.io.checkpoints import Checkpoints
+from lensval.models import parameters
+from lensval.models.data_files import DataFiles
+from lensval.models.fit import Fit
+from lensval.models.model import series_accuracy
+from lensval.models.observation import Observation
+from lensval.models.pixels.composite import fit_composite
+from lensval.models.pixels.problem import Problem
+from lensval.models.pixels.stages import Stages, unpack
+from lensval.models.pixels.start import parametric_stage, stored_arcs
+from lensval.models.priors import known_light
+from lensval.models.psf_error import with_psf_error
+from lensval.models.sampling import Progress
+from lensval.models.settings import FitConfig
+
+STAGES = "stages"
+_ELLIPTICITY_MARGIN = 0.1
+_NOT_OF_THE_IMAGE = ("cosmology", "delays", "kinematics")
+_NOT_OF_THE_POSTERIOR: dict[str, Any] = {
+    "published": True,
+    "mass_to_flux": True,
+    "data": set(DataFiles.model_fields) - {"fit_psf_error"},
+    "sampler": {"minutes", "ess", "draws", "fall_back"},
+}
+
+
+def fit_pixels(
+    config: FitConfig,
+    observation: Observation,
+    seed: int = 0,
+    progress: Progress = lambda step: None,
+    folder: Path | None = None,
+    earlier: Path | None = None,
+) -> Fit:
+    """Stages are stored in `folder`, and taken from there or from `earlier` where they still hold."""
+    baseline = _baseline(config)
+    store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
+    store = store.depending_on([_settings(baseline), observation.digest, seed])
+    stages = Stages(config.sampler, seed, store, progress)
+    corrects, given = config.model.psf_correction, observation
+    if corrects:
+        observation = replace(observation, psf=kernels.filled(observation.psf))
+
+    first = stages.cached("parametric", partial(parametric_stage, baseline, observation, stages))
+    states, arcs = unpack(first), stored_arcs(first)
+    accuracy = series_accuracy(baseline.model, states[0].values, margin=_ELLIPTICITY_MARGIN)
+    problem = Problem(baseline, replace(observation, sigma=first["sigma"]), arcs, accuracy)
+    stages.record("parametric", problem.lens, first)
+    shapes = ("light_center", *parameters.held_names(config.model))
+    model = problem.model(
+        states[0].values, [n for n in problem.prior.names if n.startswith(shapes)]
+    )
+    states = stages.optimise("pixel-source", model, states, adapt_spectrum=not corrects)
+    problem, alpha = Problem(baseline, observation, arcs, accuracy), None
+    if corrects:
+        states = stages.optimise(
+            "psf-correction", problem.model(states[0].values, (), True), states
+        )
+    if config.data.fit_psf_error:
+        corrected = replace(observation, psf=observation.psf * np.exp(states[0].correction))
+        quasars = np.array(problem.lens.scene.quasars(states[0].values))
+        noisier, alpha = with_psf_error(corrected, stages.image, quasars)
+        observation = replace(observation, sigma=noisier.sigma)
+        problem = Problem(baseline, observation, arcs, accuracy)
+    if config.data.fit_psf_error or corrects or not known_light(config):
+        model = problem.model(states[0].values, (), corrects)
+        states = stages.optimise("psf-noise", model, states, adapt_spectrum=True)
+
+    fit = None
+    # The composite model takes only the lens light and the PSF from this posterior.
+    if config.model.mass == "epl" or corrects or not known_light(config):
+        if baseline.kinematics:
+            problem.add_kinematics(states[0].values)
+            stages.store = stages.store.depending_on(_spectra(observation))
+        model = problem.model(states[0].values, _inner_light(config), corrects)
+        sampled = stages.sample("epl-posterior", model, states, problem.judged)
+        fit = problem.fit_of_chain(model, sampled, states[0])
+        ends = sampled.last if stages.by_paper else [sampled.mean]
+        states = [model.state(latents, states[0]) for latents in ends]
+        observation = replace(observation, psf=sampled.maps["psf"])
+    if config.model.mass == "composite":
+        lit = fit.model.values(fit.theta) if fit else states[0].values
+        light = {name: float(lit[name]) for name in parameters.lens_light_names(config.model)}
+        final = config.model_copy(update={"priors": config.priors | light})
+        imaging, rest = _settings(config), _spectra(observation)
+        rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
+        rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]
+        stages.store = stages.store.depending_on(imaging)
+        rays = [problem.rays(state.values) for state in states]
+        composite = fit_composite(Problem(final, observation, arcs), stages, states, rays, rest)
+        fit = replace(composite, config=config, baseline=fit)
+    assert fit is not None
+    maps = fit.maps | stages.maps | {"psf_given": given.psf / given.psf.sum()}
+    details = fit.details | {"stages": stages.rows, "psf_error": alpha}
+    return replace(fit, observation=given, maps=maps, details=details)
+
+
+def _baseline(config: FitConfig) -> FitConfig:
+    """The EPL that a composite fit starts from. Like the paper's, it has no sheet and no delays."""
+    if config.model.mass == "epl":
+        return config
+    settings = config.model.revised(mass="epl", halo="exact")
+    names = set(parameters.configurable_names(settings, config.images, False))
+    names -= {*parameters.SHAPE, *parameters.COSMOLOGY, *parameters.SOURCE, "kappa_ext"}
+    priors = {name: entry for name, entry in config.priors.items() if name in names}
+    unused = {"cosmology": "free", "delays": [], "kinematics": None, "published": None}
+    fixed = {"H0": 70.0, "Omega_m": 0.3}
+    return config.model_copy(update=unused | {"model": settings, "priors": priors | fixed})
+
+
+def _inner_light(config: FitConfig) -> list[str]:
+    """Every parameter of the Gaussians whose widths are held, as in the paper's chains."""
+    numbers = tuple(
+        name.removeprefix("light_sigma") for name in parameters.held_names(config.model)
+    )
+    return [name for name in parameters.lens_light_names(config.model) if name.endswith(numbers)]
+
+
+def _settings(config: FitConfig) -> dict[str, Any]:
+    """All that decides a posterior. The data's digest stands for the files."""
+    settings = config.model_dump(mode="json", exclude=_NOT_OF_THE_POSTERIOR)
+    settings["sampler"]["method"] = config.sampler.method == "paper"
+    return settings
+
+
+def _spectra(observation: Observation) -> list[Any]:
+    return [np.asarray(leaf).tolist() for leaf in jax.tree.leaves(observation.spectra)]

@@ -1,0 +1,151 @@
+"""A second band: its light, quasars, source and PSF under a fixed mass, and the lens's colour."""
+
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import jax
+import numpy as np
+
+from lensval import mass
+from lensval.imaging import kernels
+from lensval.io import InputError
+from lensval.io.checkpoints import Checkpoints
+from lensval.io.images import write_images
+from lensval.io.posterior import POSTERIOR, read_posterior
+from lensval.io.results import claim_folder, write_summary
+from lensval.models import parameters
+from lensval.models.derived import RADII, light_profile
+from lensval.models.model import LensModel
+from lensval.models.observation import Observation
+from lensval.models.pixels import fast
+from lensval.models.pixels.arcs import MARKERS, find_mask, lay_out
+from lensval.models.pixels.model import LinearRays, PixelModel, State
+from lensval.models.pixels.stages import Stages
+from lensval.models.pixels.start import first_source
+from lensval.models.priors import build_prior
+from lensval.models.reading import read_fit
+from lensval.models.results import MAPS
+from lensval.models.runs import fit_record
+from lensval.models.sampling import Progress
+from lensval.models.scene import marker_frame
+from lensval.models.settings import FitConfig, ModelSettings
+from lensval.models.start import first_guess
+from lensval.models.stored import StoredFit, read_stored_fit
+from lensval.numerics.arrays import floats
+from lensval.numerics.quadrature import Floats
+
+_DRAWS = 400
+
+
+def run_second_band(
+    fit: Path, path: Path, data: Path | None, seed: int, out: Path, force: bool, progress: Progress
+) -> dict[str, Any]:
+    """The configuration at `path` needs only [data]. The model and labels are the first fit's."""
+    start, first = perf_counter(), read_stored_fit(fit)
+    model = first.config.model.revised(mass="epl", source="pixels").model_dump(exclude_none=True)
+    config, observation = read_fit(path, data, {"model": model, "images": first.config.images})
+    if config.images.keys() != first.config.images.keys():
+        raise InputError(
+            f"{path}: images must have the first fit's labels, {list(first.config.images)}"
+        )
+    record = fit_record(config, observation, seed)
+    claim_folder(out, "colour", record, force)
+    stages = Stages(config.sampler, seed, Checkpoints(None), progress)
+    draws, maps = fit_second_band(first, config, observation, stages)
+    earlier = first.values | read_posterior(fit / POSTERIOR).resampled(_DRAWS)
+    zero_points = observation.zero_point, first.summary["image"]["zero_point"]
+    calibrated = None not in zero_points
+    ratio = _profiles(config.model, first.values | draws) / _profiles(first.config.model, earlier)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        colour = -2.5 * np.log10(ratio) + (np.subtract(*zero_points) if calibrated else 0)
+    shown = (observation.pixel_scale <= RADII) & observation.grid.contains(RADII, 0 * RADII)
+    write_images(out / MAPS, {"data": observation.image, "sigma": observation.sigma} | maps)
+    results = {
+        "radius": RADII[shown],
+        "colour": np.quantile(colour[:, shown], [0.16, 0.5, 0.84], axis=0),
+        "calibrated": calibrated,
+        "image": {
+            "chi_square": stages.rows[-1]["chi_square"],
+            "pixels": observation.used.sum(),
+            "pixel_scale": observation.pixel_scale,
+            "orientation": observation.grid.orientation,
+        },
+        "source_reach": first.summary["source_reach"],
+    }
+    passed, seconds = bool(np.isfinite(results["colour"]).all()), perf_counter() - start
+    write_summary(
+        out, "colour", passed=passed, seconds=seconds, seed=seed, configuration=record, **results
+    )
+    return results
+
+
+def fit_second_band(
+    first: StoredFit, config: FitConfig, observation: Observation, stages: Stages
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Laplace draws of the light's parameters, and maps. The quasars register the two frames."""
+    observation = replace(observation, psf=kernels.filled(observation.psf))
+    prior = build_prior(config, observation)
+    lens = LensModel(config, observation, prior, mass.Accuracy(0.1, 0.5))
+    direct, labels = lens.scene.direct_light_names, lens.scene.labels
+    guess = dict(zip(prior.names, first_guess(lens, prior, observation).tolist(), strict=True))
+    shapes = [
+        n
+        for n in parameters.lens_light_names(config.model)
+        if "flux" not in n and "center" not in n
+    ]
+    free = (set(direct) | set(parameters.MATERN)) & set(prior.marginals) - set(
+        parameters.held_names(config.model)
+    )
+    whole = parameters.build_lens(first.config.model, first.values, mass.Accuracy())
+    before = np.array([[first.values[f"{axis}_{label}"] for label in labels] for axis in "xy"])
+    source = np.mean(whole.ray_shoot(*before), axis=1)
+
+    def traced(xy: Any, values: dict[str, float]) -> Floats:
+        shift = np.mean(np.array(lens.scene.quasars(values)[:2]) - before, axis=1)
+        return np.array(whole.ray_shoot(*(np.reshape(xy, (2, -1)) - shift[:, None])))
+
+    # The first fit's source lies within its reach of the quasar.
+    offsets = np.hypot(*(traced(observation.grid.coordinates(), guess) - source[:, None]))
+    host = (
+        np.maximum(1 - offsets / first.summary["source_reach"], 0).reshape(observation.image.shape)
+        ** 2
+    )
+    mask = observation.arc_mask
+    if mask is None:
+        mask = find_mask(
+            observation, 1e3 * observation.sky_noise * host, (0, 0), np.hypot(*before).mean()
+        )
+    arcs = lay_out(config.model, mask, host, traced(lens.scene.sub_pixels, guess))
+
+    def model(values: dict[str, float], corrects_psf: bool) -> PixelModel:
+        rays = traced(lens.scene.sub_pixels, values)[:, arcs.places]
+        origin = floats(marker_frame(*rays[:, :MARKERS])(*rays))
+        fixed = LinearRays(origin, floats(np.zeros((0, rays.size))))
+        return PixelModel(lens, observation, arcs, prior, values, free, corrects_psf, fixed)
+
+    matern, white = first_source(np.full((arcs.size, arcs.size), 3.0))
+    values = (
+        guess | {name: first.values[name] for name in shapes} | matern | {"source_log_power": 6.0}
+    )
+    states = [State(values, 0 * white, np.zeros_like(observation.psf))]
+    corrects = config.model.psf_correction
+    for name, with_psf in (
+        ("quasars", False),
+        ("pixel-source", False),
+        ("psf-correction", corrects),
+    ):
+        current = model(states[0].values, with_psf)
+        states = stages.optimise(name, current, states, adapt_spectrum=name == "psf-correction")
+    draws = fast.laplace_draws(current, current.latents(states[0]), _DRAWS, stages.rng("draws"))
+    return draws, {"model": stages.image, "source": stages.maps["source psf-correction"]}
+
+
+def _profiles(settings: ModelSettings, values: dict[str, Any]) -> Floats:
+    """Each draw's light on circles about its own centre."""
+    rows = {
+        name: np.broadcast_to(values[name], _DRAWS)
+        for name in parameters.lens_light_names(settings)
+    }
+    return np.asarray(jax.jit(jax.vmap(lambda row: light_profile(settings, row)))(rows))

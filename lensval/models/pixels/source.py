@@ -1,0 +1,99 @@
+"""The pixel source: a Matern field on a square grid, made positive, and read off along rays."""
+
+from functools import cache
+from typing import Any, Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lensval.models.parameters import Values
+from lensval.numerics.quadrature import Floats
+
+KNEE = 0.44  # of the softplus, in units of the sky's noise: the paper's 1 / h = 0.01 at its 0.0226
+PIVOT = 0.5  # radians per source pixel
+
+
+@cache
+def hartley(size: int) -> Floats:
+    """The matrix H = H^T = H^-1 for which H a H are the real Fourier modes of a."""
+    angle = 2 * np.pi * np.outer(np.arange(size), np.arange(size)) / size
+    return (np.cos(angle) + np.sin(angle)) / np.sqrt(size)
+
+
+def transform(field: Any) -> Any:
+    """From pixels to modes, and also back."""
+    matrix = hartley(field.shape[-1])
+    return matrix @ field @ matrix
+
+
+def wavenumbers(size: int) -> Floats:
+    axis = 2 * np.pi * np.fft.fftfreq(size)
+    return np.hypot(axis, axis[:, None])
+
+
+def log_power(values: Values, size: int) -> Array:
+    """ln P(k) for P ~ (2 n / rho^2 + k^2)^-(n + 1), normalised by its value at `PIVOT`.
+
+    That value is what the data measure, and it is log-uniform if the paper's sigma is.
+    """
+    n = jnp.exp(values["source_log_n"])
+    turnover = 2 * n * jnp.exp(-2 * values["source_log_rho"])
+    ratio = (turnover + wavenumbers(size) ** 2) / (turnover + PIVOT**2)
+    return values["source_log_power"] - (n + 1) * jnp.log(ratio)
+
+
+def log_smoothness_prior(values: Values) -> Array:
+    """The paper's p(n) ~ n + 1, as a factor on the uniform prior of ln n."""
+    return values["source_log_n"] + jax.nn.softplus(values["source_log_n"])
+
+
+def positive_field(values: Values, white: Array, wall: Any = 0.0) -> Array:
+    """The source in units of the sky's noise, from its standard normal modes.
+
+    `wall` is the slope that derivatives see where the source is dark. It leaves the value alone.
+    """
+    field = transform(white * jnp.exp(log_power(values, len(white)) / 2))
+    held = jax.lax.stop_gradient(field)
+    return KNEE * jax.nn.softplus(field / KNEE) + wall * jax.nn.sigmoid(-held / KNEE) * (
+        field - held
+    )
+
+
+def inverse_softplus(value: Any) -> Any:
+    return value + np.log(-np.expm1(-value))
+
+
+class SourceGrid(eqx.Module):
+    """`size` pixels a side, in the frame of the rays' markers, which follows the mass smoothly."""
+
+    size: int = eqx.field(static=True)
+    interpolation: Literal["quadratic", "bilinear"] = eqx.field(static=True)
+    center: Array  # (2,)
+    cell: Array
+
+    def read(self, pixels: Array, u: Array, v: Array) -> Array:
+        """A B-spline of the pixels, which falls to zero just outside them.
+
+        The quadratic one has a continuous slope, so that the posterior has no kinks.
+        """
+        taps = 3 if self.interpolation == "quadratic" else 2
+        side, padded = self.size + 2 * taps, jnp.pad(pixels, taps).ravel()
+
+        def weights(position: Array, center: Array) -> tuple[Array, list[Array]]:
+            place = (position - center) * (1 / self.cell) + (side + 1 - taps) / 2
+            place = jnp.clip(place, 0, side - taps)
+            first = jnp.nan_to_num(place).astype(jnp.int32)
+            f = place - first
+            return first, [1 - f, f] if taps == 2 else [(1 - f) ** 2 / 2, 0.5 + f - f**2, f**2 / 2]
+
+        (column, across), (row, up) = weights(u, self.center[0]), weights(v, self.center[1])
+
+        def at(i: int, j: int) -> Array:
+            index = padded.at[(row + i) * side + column + j]
+            return index.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+        rows = [sum(w * at(i, j) for j, w in enumerate(across)) for i in range(taps)]
+        return jnp.asarray(sum(w * line for w, line in zip(up, rows, strict=True)))
