@@ -8,7 +8,7 @@ import numpy as np
 from lensval.io import InputError
 from lensval.io.results import SUMMARY, read_summary
 
-_YARDSTICK = "yardstick"
+YARDSTICK = "yardstick"
 # An error may grow this many times, and freely below this fraction of its tolerance.
 _ERROR_GROWTH, _NEGLIGIBLE = 10, 0.01
 
@@ -20,15 +20,21 @@ class Change(NamedTuple):
 
 
 def compare(old: Path, new: Path, slower: float) -> tuple[list[Change], list[str]]:
-    """A change for each workload that both have, and the ways in which the two set-ups differ."""
+    """A change for each workload of either, and the ways in which the two set-ups differ."""
     before, after = _read(old), _read(new)
+    old_rows, new_rows = before["workloads"], after["workloads"]
+    if not old_rows.keys() & new_rows.keys() - {YARDSTICK}:
+        raise InputError(f"{old} and {new} have no workload in common")
     changes = [
-        _change(name, before["workloads"], after["workloads"], slower)
-        for name, row in before["workloads"].items()
-        if name != _YARDSTICK and "seconds" in row and name in after["workloads"]
+        _change(name, old_rows, new_rows, slower)
+        for name in old_rows | new_rows
+        if name != YARDSTICK
     ]
-    if not changes:
-        raise InputError(f"{old} and {new} have no timed workload in common")
+    changes += [
+        Change(name, None, "wrong")
+        for name, row in after["device_checks"].items()
+        if not row["passed"]
+    ]
     first, second = (run["machine"] | run["provenance"]["versions"] for run in (before, after))
     keys = *before["machine"], "jax"
     return changes, [
@@ -46,12 +52,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _change(name: str, before: dict[str, Any], after: dict[str, Any], slower: float) -> Change:
-    old, new = before[name], after[name]
+    old, new = before.get(name, {}), after.get(name, {})
     if "problem" in new:
         return Change(name, None, f"wrong: {new['problem']}")
+    if "seconds" not in old or "seconds" not in new:
+        return Change(name, None, None)
     # Round by round, since both were timed within the same second.
     then, now = (
-        np.median(np.divide(run[name]["rounds"], run[_YARDSTICK]["rounds"]))
+        np.median(np.divide(run[name]["rounds"], run[YARDSTICK]["rounds"]))
         for run in (before, after)
     )
     ratio = float(now / then)

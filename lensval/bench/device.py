@@ -34,8 +34,8 @@ def compare_devices(
             )
             for device in (first, second)
         )
-        error = max(
-            np.abs(a - b).max() / np.abs(b).max() for a, b in zip(*on_each, strict=True) if b.size
+        error = np.max(
+            [np.abs(a - b).max() / np.abs(b).max() for a, b in zip(*on_each, strict=True) if b.size]
         )
         rows[f"same-as-cpu/{mass}/{source}"] = {
             "error": float(error),

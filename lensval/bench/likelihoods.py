@@ -128,7 +128,7 @@ def likelihood(
             step = np.sign(slopes) * np.random.default_rng(0).random(len(flat)) / sizes / len(flat)
             step = np.clip(step, -1e-5 * (1 + abs(flat)), 1e-5 * (1 + abs(flat)))
             errors.append(abs(2 * slopes @ step / (exact(step) - exact(-step)) - 1))
-        return float(max(errors))
+        return float(np.max(errors))
 
     return Workload(bound, error, _TOLERANCES[precision], batch)
 

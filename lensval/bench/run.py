@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -12,12 +13,11 @@ import jax
 
 from lensval.bench import parts
 from lensval.bench.catalogue import select
+from lensval.bench.compare import YARDSTICK
 from lensval.bench.timing import interleaved, seconds, typical
 from lensval.bench.workload import Workload, WrongAnswer
 from lensval.io.results import claim_folder, read_summary, write_summary
 from lensval.numerics.threads import cores
-
-YARDSTICK = "yardstick"
 
 
 def run_bench(
@@ -32,6 +32,8 @@ def run_bench(
     """`slow_down` adds that fraction to every call but the yardstick's, to test a gate."""
     start, chosen = perf_counter(), select(patterns)
     settings = {"workloads": list(chosen), "rounds": rounds, "slow_down": slow_down}
+    # No two runs are the same, and an earlier one may be the baseline of a comparison.
+    settings["date"] = datetime.now(UTC).isoformat()
     device_checks = check_device() if check_device else {}
     claim_folder(out, "bench", settings, force)
     rows: dict[str, dict[str, Any]] = {}

@@ -8,7 +8,6 @@ from pydantic import model_validator
 
 from lensval.campaigns import scenario
 from lensval.campaigns.scenario import Recovery
-from lensval.inference.diagnostics import diagnose
 from lensval.inference.priors import Marginal, Prior
 from lensval.inference.quantiles import Quantiles
 from lensval.io import InputError
@@ -101,8 +100,11 @@ class LensScenario(Scenario, scenario.Scenario):
             )
         except InputError as error:
             raise ArithmeticError(error) from error
-        posterior = self._selected(fit, truths) if self.calibrated else fit.posterior
-        found = fit.details.get("diagnostics") or diagnose(posterior)
+        posterior, found = fit.posterior, fit.diagnostics
+        if self.calibrated and found["converged"]:
+            posterior = self._selected(fit, truths)
+        if not np.isfinite(posterior.weights).all():
+            raise ArithmeticError("no draw of the fit meets the scenario's selection")
         truth = {name: mock.truth[name] for name in self.scored}
         if self.calibrated:
             theta = np.array([mock.truth[name] for name in fit.prior.names])
@@ -125,7 +127,7 @@ class LensScenario(Scenario, scenario.Scenario):
         posterior, shape = fit.posterior, fit.posterior.draws["log_likelihood"].shape
         given = fit.model.values(fit.theta) | posterior.draws
         values = {n: np.broadcast_to(given[n], shape).ravel() for n in self.names}
-        kept = truths.has_einstein_radius(values) & (posterior.weights > 0)
+        kept = truths.admits(values) & (posterior.weights > 0)
 
         def has_images(i: int) -> bool:
             return truths.selected_images({n: v[i] for n, v in values.items()}) is not None

@@ -43,6 +43,8 @@ def record_recovery(
     except (InputError, OSError, MemoryError):
         raise
     except Exception as error:
+        if "RESOURCE_EXHAUSTED" in str(error):  # XLA's own way of running out of memory.
+            raise OSError(f"out of memory in mock {index}") from error
         outcome = {"problem": f"{type(error).__name__}: {error}"}
     identity = {"index": index, "seed": seed, "seconds": perf_counter() - start}
     return Record.model_validate(identity | outcome)

@@ -1,6 +1,7 @@
 """Other people's fitters: mocks with their truths held apart, and the scores of their draws."""
 
 import json
+import shutil
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -22,23 +23,26 @@ from lensval.models.mock import simulate, write_data
 from lensval.numerics.quadrature import Floats
 from lensval.stats.ranks import RANKED_DRAWS
 
-MAX_DRAWS = 5_000_000
+MAX_DRAWS = 2_000_000
 FEWEST_DRAWS = 20
 
 
 def export_mocks(
     scenario: LensScenario, count: int, seed: int, out: Path, truths: Path, force: bool
 ) -> None:
-    """Write a folder for each mock in `out`. Nothing there gives away a truth or a seed."""
+    """Write a folder for each mock in `out`. No file there states a truth or a seed."""
     start = perf_counter()
     settings = {"seed": seed, "scenario": scenario.model_dump(mode="json", exclude_none=True)}
     if truths.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{truths} is inside {out}, which a fitter sees; put the truths elsewhere")
-    if not force and (truths.exists() or any(out.glob("[0-9]*"))):
+    if not force and (truths.exists() or any(out.glob("[0-9]" * 6))):
         raise InputError(
             f"{truths} or mocks in {out} already exist; choose others, or pass --force"
         )
     claim_folder(out, "export", {}, force)
+    truths.unlink(missing_ok=True)
+    for stale in out.glob("[0-9]" * 6):
+        shutil.rmtree(stale)
     rows = []
     for index in range(count):
         mock = simulate(scenario, mock_seeds(seed, index, scenario.period)[0])
@@ -64,16 +68,16 @@ def export_mocks(
     )
 
 
-def score_draws(
-    draws: Path, truths: Path, out: Path, force: bool, command: str | None = None
-) -> dict[str, Any]:
+def score_draws(draws: Path, truths: Path, out: Path, force: bool) -> dict[str, Any]:
     """Score a table with the column `mock`, a column for each parameter, and perhaps `weight`."""
     start, held = perf_counter(), _read_truths(truths)
     table = read_table(draws, ["mock"], [*held["truths"][0], "weight"], max_rows=MAX_DRAWS)
     names = [name for name in held["truths"][0] if name in table.columns]
     if not (targets := [name for name in held["targets"] if name in names]):
         raise InputError(f"{draws} needs a column for one of {', '.join(held['targets'])}")
-    columns = table.numbers(["mock", *names, "weight"])
+    columns = table.numbers(
+        ["mock", *names, "weight"], H0="km/(s Mpc)", r_s="arcsec", theta_E="arcsec"
+    )
     mock, weight = columns.pop("mock"), columns.pop("weight")
     weight = weight if "weight" in table.columns else np.ones_like(mock)
     for problem, rows in {
@@ -101,7 +105,7 @@ def score_draws(
         )
         for i, pair in enumerate(zip(held["truths"], groups, strict=True))
     ]
-    return write_scores(out, records, settings, targets, held["calibrated"], start, command)
+    return write_scores(out, records, settings, targets, held["calibrated"], start, None)
 
 
 def _recovery(

@@ -59,7 +59,7 @@ def compare(
     changes, differences = comparison.compare(old, new, slower)
     for name, ratio, problem in changes:
         typer.echo(
-            f"{name:42} {'' if ratio is None else f'x {ratio:.2f}':8} {(problem or 'ok').upper()}"
+            f"{name:42} {'' if ratio is None else f'x {ratio:.2f}':8} {(problem or ('ok' if ratio else 'not in both runs')).upper()}"
         )
     if differences:
         typer.echo(f"The set-ups differ ({'; '.join(differences)}), so these ratios are rough.")

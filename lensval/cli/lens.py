@@ -46,14 +46,14 @@ def fit(
     from rich.console import Console
     from rich.table import Table
 
+    from lensval.models.parameters import HEADLINE
     from lensval.models.runs import run_fit
-    from lensval.reporting.fit import LABELS
 
     cache_compilations()
     results = run_fit(config, data, seed, out, force, progress_lines(), reuse)
     table = Table("Parameter", "Median", "68 % from", "to", "ESS", box=None, pad_edge=False)
     for name, row in results["parameters"].items():
-        if name in LABELS:
+        if name in HEADLINE:
             table.add_row(name, *(f"{row[key]:.4g}" for key in ("median", "lower", "upper", "ess")))
     Console(highlight=False).print(table)
     image = results["image"]
@@ -66,10 +66,7 @@ def fit(
             f"{points['chi_square']:.0f} on {points['count']}. Check the labels, the delays' signs "
             "and model.astrometric_error."
         )
-    converged = all(
-        fit["diagnostics"]["converged"] for fit in (results, results.get("epl", results))
-    )
-    typer.echo("Converged." if converged else "NOT CONVERGED.")
+    typer.echo("Converged." if results["diagnostics"]["converged"] else "NOT CONVERGED.")
     finish(out)
 
 

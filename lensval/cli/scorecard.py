@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from lensval.cli.check import Jobs, Only, examine
 from lensval.cli.common import Force, Out, Seed, finish
+from lensval.cli.examine import Jobs, Only, examine
 from lensval.io import InputError
 
 
@@ -40,7 +40,7 @@ def scorecard(
     for code, python in entries:
         read_known_failures(files.get(code))
         load(code, python).close()
-    configuration = {"codes": [code for code, _ in entries], "only": only}
+    configuration = {"codes": [code for code, _ in entries], "only": only, "seed": seed}
     claim_folder(out, "scorecard", configuration, force)
     outcomes = [
         examine(code, python, only or (), files.get(code), seed=seed, jobs=jobs)

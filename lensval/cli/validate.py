@@ -49,7 +49,7 @@ def _print_verdict(summary: dict[str, Any]) -> None:
     from rich.table import Table
 
     from lensval.checks import Record
-    from lensval.cli.check import print_records
+    from lensval.cli.examine import print_records
 
     console = Console(highlight=False)
     print_records([Record(**record) for record in summary["checks"]])

@@ -45,11 +45,16 @@ class Viewing(NamedTuple):
     inclination: Any = 90.0
     seeing: Any = 0.0
 
+    def projected(self, q: Any) -> Any:
+        """The axis ratio on the sky of a spheroid with this intrinsic one."""
+        return jnp.sqrt(1 - (1 - q**2) * jnp.sin(jnp.radians(self.inclination)) ** 2)
+
+    def intrinsic(self, q: Any) -> Any:
+        return jnp.sqrt(1 - (1 - q**2) / jnp.sin(jnp.radians(self.inclination)) ** 2)
+
     @property
     def least_axis_ratio(self) -> Any:
-        """On the sky, that of a spheroid of intrinsic axis ratio FLATTEST."""
-        cosine = jnp.cos(jnp.radians(self.inclination))
-        return jnp.sqrt(cosine**2 + FLATTEST**2 * (1 - cosine**2))
+        return self.projected(FLATTEST)
 
 
 def check_inclination(inclination: float, q: Any) -> None:
@@ -95,7 +100,7 @@ def unit_moments(light: Gaussians, sigma: Array, q: Array, bins: Bins, viewing: 
     sine2 = jnp.sin(jnp.radians(viewing.inclination)) ** 2
     cosine2, blur = 1 - sine2, (viewing.seeing / _FWHM) ** 2
     total, width, flattening = (a.reshape(-1, 1) for a in jnp.broadcast_arrays(*light))
-    s_k, q_k2 = width / jnp.sqrt(flattening), (flattening**2 - cosine2) / sine2
+    s_k, q_k2 = width / jnp.sqrt(flattening), viewing.intrinsic(flattening) ** 2
     height2, nu = s_k**2 * q_k2, total / ((2 * np.pi) ** 1.5 * s_k**3 * jnp.sqrt(q_k2))
 
     def binned(flat: Array, curved: Array, along: Array, across: Array) -> Array:

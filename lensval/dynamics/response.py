@@ -27,15 +27,17 @@ class Response(eqx.Module):
 
     stars: Array
     halo: Array
-    least_axis_ratio: Array
+    viewing: Viewing
+    flattest: Array  # the least intrinsic axis ratio, in which the table is a polynomial
 
     def __init__(
         self, light: Gaussians, bins: Bins, viewing: Viewing, least_axis_ratio: float = 0.5
     ) -> None:
         check_inclination(viewing.inclination, light.q)
         light, bins, viewing = jax.tree.map(floats, (light, bins, viewing))
-        self.least_axis_ratio = jnp.maximum(least_axis_ratio, viewing.least_axis_ratio)
-        shapes = self.least_axis_ratio + (1 - self.least_axis_ratio) * _SHAPES.nodes[0]
+        self.viewing = viewing
+        self.flattest = viewing.intrinsic(jnp.maximum(least_axis_ratio, viewing.least_axis_ratio))
+        shapes = viewing.projected(self.flattest + (1 - self.flattest) * _SHAPES.nodes[0])
         sigma = jnp.append(light.sigma, np.repeat(self.WIDTHS, len(shapes)))
         q = jnp.append(light.q, jnp.tile(shapes, len(self.WIDTHS)))
         self.stars, halo = jnp.split(unit_moments(light, sigma, q, bins, viewing), [light.q.size])
@@ -43,7 +45,7 @@ class Response(eqx.Module):
 
     def vrms(self, stars: Any, halo: Any, q: Any, kpc_per_arcsec: Any, anisotropy: Any) -> Array:
         """As `jeans.vrms`, for the solar masses of both sets of Gaussians and the halo's q."""
-        offset = (q - self.least_axis_ratio) / (1 - self.least_axis_ratio) - 0.5
-        dark = jnp.polyval(jnp.tensordot(halo, self.halo, 1), offset).reshape(2, -1)
+        offset = (self.viewing.intrinsic(q) - self.flattest) / (1 - self.flattest) - 0.5
+        dark = jnp.polyval(jnp.tensordot(floats(halo), self.halo, 1), offset).reshape(2, -1)
         moments = jnp.tensordot(stars, self.stars, 1) + jnp.where(offset < -0.5, jnp.nan, dark)
         return speeds(moments, kpc_per_arcsec, anisotropy)

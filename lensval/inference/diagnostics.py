@@ -43,7 +43,9 @@ def agreement(posterior: Posterior) -> float:
     common = np.average(means, axis=1, weights=1 / variances)[:, None]
     worst = np.sum((means - common) ** 2 / variances, axis=1).max()
     return (
-        float(min(1, len(values) * chi2.sf(worst, len(weights) - 1))) if len(weights) > 1 else 1.0
+        float(np.minimum(1, len(values) * chi2.sf(worst, len(weights) - 1)))
+        if len(weights) > 1
+        else 1.0
     )
 
 

@@ -34,6 +34,9 @@ def least_squares(
     """
     free = prior.free & moving
     theta, last = np.clip(start, prior.low, prior.high), {}
+    if not free.any():
+        misfit = np.append(linearised(theta)[0], prior.whiten @ (theta - prior.mean))
+        return Optimum(theta, float(misfit @ misfit), np.zeros((len(theta),) * 2))
     # SciPy keeps an absolute 1e-10 from bounds, so it works in units of the prior's width.
     unit = prior.width[free]
 

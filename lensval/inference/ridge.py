@@ -48,10 +48,12 @@ class Ridge(eqx.Module):
 
     `loose` and `stages` hold indices of parameters. Groups of loose ones are nearly independent of
     each other, and an empty stage is a step with no draw. Fixed parameters keep an idle coordinate,
-    so that one compiled map serves every prior.
+    so that one compiled map serves every prior. `guess(theta, center)` may move the rest to a better
+    start once the loose ones are set.
     """
 
     residuals: Callable[[Sequence[Array]], Array]
+    guess: Callable[[Array, Array], Array] | None
     loose: Groups = eqx.field(static=True)
     stages: Groups = eqx.field(static=True)
     center: Array
@@ -68,7 +70,9 @@ class Ridge(eqx.Module):
         stages: Groups,
         prior: Prior,
         center: Floats,
+        guess: Callable[[Array, Array], Array] | None = None,
     ) -> None:
+        self.guess = guess
         self.residuals, self.loose, self.stages = residuals, loose, stages
         self.center, self.free = jnp.asarray(center), jnp.asarray(prior.free)
         self.low, self.high = jnp.asarray(prior.low), jnp.asarray(prior.high)
@@ -85,6 +89,8 @@ class Ridge(eqx.Module):
         span, free = (self.high - self.low)[loose], self.free[loose]
         theta = self.center.at[loose].set(self.low[loose] + span * ndtr(coordinates[loose]))
         log_slopes = jnp.log(jnp.where(free, span, 1)) + norm.logpdf(coordinates[loose])
+        if self.guess:
+            theta = jnp.clip(self.guess(theta, self.center), self.low, self.high)
         point = self._solve(theta, coordinates, batched)
         return point._replace(log_jacobian=point.log_jacobian + log_slopes @ free)
 

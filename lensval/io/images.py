@@ -32,12 +32,14 @@ class Extension:
 
     def sibling(self, name: str) -> "Extension | None":
         """The extension so named that goes with this one."""
-        key = name, self.hdu.ver
-        return (
-            Extension(f"{self.name}[{name}]", self.hdus, self.hdus[key])
-            if key in self.hdus
-            else None
-        )
+        if (key := (name, self.hdu.ver)) not in self.hdus:
+            return None
+        found = Extension(f"{self.name}[{name}]", self.hdus, self.hdus[key])
+        if found.shape != self.shape:
+            raise InputError(
+                f"{found.name} has shape {found.shape}, but its image has {self.shape}"
+            )
+        return found
 
     def pixels(self, window: tuple[slice, ...] = (slice(None),) * 2) -> NDArray[np.float64]:
         sides = [len(range(side)[part]) for side, part in zip(self.shape, window, strict=True)]
@@ -53,7 +55,9 @@ class Extension:
 
 
 @contextmanager
-def open_image(name: str | Path, preferred: Sequence[str] = ("SCI",)) -> Iterator[Extension]:
+def open_image(
+    name: str | Path, preferred: Sequence[str] = ("SCI", "PRIMARY")
+) -> Iterator[Extension]:
     """The extension in "file.fits[NAME]", the first `preferred` one, or the file's only image."""
     path, wanted = re.findall(r"(?s)^(.*?)(?:\[([^][/]*)\])?$", str(name))[0]
     try:
@@ -82,7 +86,7 @@ def _choose(path: str, hdus: fits.HDUList, wanted: str, preferred: Sequence[str]
         return next(iter(images.values()))
     listed = ", ".join(f"{i} ({hdu.name})" for i, hdu in images.items()) or "none"
     raise InputError(
-        f"{path}: its 2-D images are {listed}; choose one by number, as in {Path(path).name}[1]"
+        f"{path}: its 2-D images are {listed}; choose one by number, as in {Path(path).name}[{min(images, default=1)}]"
     )
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,8 @@ from pydantic_core import to_json
 from lensval.io import InputError
 
 FORMAT = 1
-SUMMARY = "summary.json"
+SUMMARY, REPORT, _CLAIM = "summary.json", "report.html", ".claim.json"
+_USUAL = REPORT, "posterior.nc", "maps.fits", "mocks.csv"
 
 
 @contextmanager
@@ -43,20 +44,49 @@ def write_json(path: Path, record: Mapping[str, Any]) -> None:
     write_text(path, text.decode() + "\n")
 
 
-def claim_folder(folder: Path, kind: str, configuration: Mapping[str, Any], force: bool) -> None:
-    """Make an output folder. Unless forced, refuse one that holds the results of another run."""
-    if not force and (folder / SUMMARY).exists():
-        stored = read_summary(folder)
-        same_settings = stored["provenance"]["configuration"] == json.loads(to_json(configuration))
-        if stored["kind"] != kind or not same_settings:
-            raise InputError(
-                f"{folder} holds the results of another run ({stored['kind']}). "
-                "Choose another --out, or pass --force to replace them."
-            )
+def claim_folder(
+    folder: Path,
+    kind: str,
+    configuration: Mapping[str, Any],
+    force: bool,
+    writes: Iterable[str] = (),
+) -> None:
+    """Make an output folder. Unless forced, refuse one with another run's results or files.
+
+    `writes` names the run's files beyond the usual ones. The claim is stored at once, so that it
+    also guards a run that is killed.
+    """
+    claim = json.loads(to_json({"format": FORMAT, "kind": kind, "configuration": configuration}))
+    stored = None if force else _stored_claim(folder)
+    if stored and stored != claim:
+        raise InputError(
+            f"{folder} holds the results of another run ({stored['kind']}). "
+            "Choose another --out, or pass --force to replace them."
+        )
+    taken = [name for name in (*_USUAL, *writes) if (folder / name).exists()]
+    if taken and not (force or stored):
+        raise InputError(
+            f"{folder / taken[0]} exists, and is no result of this run. "
+            "Choose another --out, or pass --force to replace it."
+        )
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        # An old verdict must not stand beside new results.
+        for name in (SUMMARY, REPORT) if force else ():
+            (folder / name).unlink(missing_ok=True)
+        write_json(folder / _CLAIM, claim)
     except OSError as error:
         raise InputError(f"{folder}: cannot make the output folder: {error.strerror}") from error
+
+
+def _stored_claim(folder: Path) -> dict[str, Any] | None:
+    if (folder / SUMMARY).exists():
+        summary = read_summary(folder)
+        return {
+            "format": FORMAT,
+            "kind": summary["kind"],
+            "configuration": summary["provenance"]["configuration"],
+        }
+    return _read_record(folder / _CLAIM) if (folder / _CLAIM).exists() else None
 
 
 def provenance(seed: int | None, configuration: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,7 +117,10 @@ def write_summary(
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    path = folder / SUMMARY
+    return _read_record(folder / SUMMARY)
+
+
+def _read_record(path: Path) -> dict[str, Any]:
     try:
         summary: dict[str, Any] = json.loads(path.read_bytes())
         stored_format, _ = summary["format"], summary["kind"]

@@ -22,10 +22,10 @@ def celestial_wcs(image: Extension) -> WCS | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FITSFixedWarning)
-            wcs = WCS(image.hdu.header, image.hdus)
+            found = [WCS(hdu.header, image.hdus) for hdu in (image.hdu, image.hdus[0])]
     except (ValueError, KeyError) as error:
         raise InputError(f"{image.name}: its WCS cannot be read: {error}") from error
-    return wcs.celestial if wcs.has_celestial else None
+    return next((wcs.celestial for wcs in found if wcs.has_celestial), None)
 
 
 def pixel_frame(wcs: WCS, window: Window, name: str) -> tuple[float, NDArray[np.float64]]:
@@ -45,11 +45,9 @@ def pixel_frame(wcs: WCS, window: Window, name: str) -> tuple[float, NDArray[np.
 def cutout_window(image: Extension, wcs: WCS, center: Any, side: int) -> Window:
     """`side` pixels about `center`, which is (RA, Dec) in degrees or "hh:mm:ss +dd:mm:ss"."""
     try:
-        place = (
-            SkyCoord(center, unit=(units.hourangle if ":" in center else units.deg, units.deg))
-            if isinstance(center, str)
-            else SkyCoord(*center, unit="deg")
-        )
+        text = center.replace(",", " ") if isinstance(center, str) else "{!r} {!r}".format(*center)
+        hours = ":" in text or len(text.split()) == 6
+        place = SkyCoord(text, unit=(units.hourangle if hours else units.deg, units.deg))
         position = np.array(wcs.world_to_pixel(place))[::-1]
         return tuple(overlap_slices(image.shape, (side, side), position, mode="strict")[0])
     except (NoOverlapError, PartialOverlapError):
@@ -70,7 +68,7 @@ def read_regions(path: Path, wcs: WCS | None, window: Window) -> NDArray[np.bool
             # A shape or frame that it cannot read is otherwise skipped.
             warnings.simplefilter("error")
             regions = Regions.parse(path.read_text(encoding="utf-8-sig"), format="ds9")
-    except (OSError, ValueError, Warning) as error:
+    except (OSError, ValueError, TypeError, Warning) as error:
         raise InputError(
             f"{path}: {error} Save DS9 regions in image, fk5 or icrs coordinates."
         ) from error
@@ -83,6 +81,7 @@ def read_regions(path: Path, wcs: WCS | None, window: Window) -> NDArray[np.bool
             if wcs is None:
                 raise InputError(f"{path} is in sky coordinates, but the image has no WCS")
             region = region.to_pixel(wcs)
-        # For an excluded region, `contains` is true outside it.
-        (included if region.meta.get("include", True) else kept).append(region.contains(pixels))
+        excluded = not region.meta.pop("include", True)
+        inside = region.contains(pixels)
+        (kept if excluded else included).append(inside != excluded)
     return np.all([np.any(included or [np.ones(pixels.x.shape, bool)], axis=0), *kept], axis=0)

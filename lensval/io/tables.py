@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lensval.io import InputError
 from lensval.io.results import atomic
 
-_FITS_SUFFIXES = {".fits", ".fit", ".fts"}
+_FORMATS = {".fits": "fits", ".fit": "fits", ".fts": "fits", ".ecsv": "ascii.ecsv"}
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
 _HEADER_WITHIN = 1000  # lines
 
@@ -28,9 +28,10 @@ class Table:
     path: Path
     places: list[str]
     columns: dict[str, list[str]]
+    units: dict[str, Any]  # of the columns for which the file states one
 
-    def numbers(self, names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
-        """These columns as numbers. Empty cells and absent columns are NaN."""
+    def numbers(self, names: Sequence[str], **units: str) -> dict[str, NDArray[np.float64]]:
+        """These columns as numbers, converted to any `units`. Empty cells and absent columns are NaN."""
         cells = {name: self.columns.get(name, [""] * len(self.places)) for name in names}
         # Beside decimal points, the comma of 1,234 could as well separate thousands.
         decimal_comma = not any("." in cell for column in cells.values() for cell in column)
@@ -48,18 +49,31 @@ class Table:
                 ) from None
 
         return {
-            name: np.array([number(name, *row) for row in zip(self.places, column, strict=True)])
+            name: self._factor(name, units)
+            * np.array([number(name, *row) for row in zip(self.places, column, strict=True)])
             for name, column in cells.items()
         }
+
+    def _factor(self, name: str, units: Mapping[str, str]) -> float:
+        try:
+            return self.units[name].to(units[name]) if name in self.units and name in units else 1.0
+        except ValueError:
+            raise InputError(
+                f"{self.path}: {name} is in {self.units[name]}; give it in {units[name]}"
+            ) from None
 
 
 def read_table(
     path: Path, required: Collection[str], optional: Collection[str] = (), *, max_rows: int
 ) -> Table:
     """Read the named columns, whatever their order or letter case. Others are ignored."""
-    is_fits = _FITS_SUFFIXES & {suffix.lower() for suffix in path.suffixes}
+    formats = [_FORMATS[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _FORMATS]
     try:
-        header, rows = _read_fits(path) if is_fits else _read_text(path, required)
+        header, rows, units = (
+            _read_typed(path, formats[-1])
+            if formats
+            else (*_read_text(path, [*required, *optional]), {})
+        )
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
     except (OSError, ValueError, TypeError, csv.Error) as error:
@@ -83,7 +97,9 @@ def read_table(
             )
     indices = {name: keys.index(_key(name)) for name in wanted}
     columns = {name: [cells[i] for cells in rows.values()] for name, i in indices.items()}
-    return Table(path, list(rows), columns)
+    return Table(
+        path, list(rows), columns, {n: units[i] for n, i in indices.items() if units.get(i)}
+    )
 
 
 def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
@@ -103,21 +119,25 @@ def _key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", name.lower()))
 
 
-def _read_fits(path: Path) -> tuple[list[str], _Rows]:
+def _read_typed(path: Path, format_: str) -> tuple[list[str], _Rows, dict[int, Any]]:
     import astropy.table
 
-    table = astropy.table.Table.read(path, format="fits", character_as_bytes=False)
-    rows = {f"row {i}": [str(cell).strip() for cell in row] for i, row in enumerate(table, 1)}
-    return table.colnames, rows
+    if format_ == "fits":
+        table = astropy.table.Table.read(path, format=format_, character_as_bytes=False)
+    else:
+        table = astropy.table.Table.read(path.read_text(encoding="utf-8-sig"), format=format_)
+    columns = (map(str.strip, map(str, column.tolist())) for column in table.itercols())
+    rows = {f"row {i}": list(cells) for i, cells in enumerate(zip(*columns, strict=True), 1)}
+    return table.colnames, rows, dict(enumerate(column.unit for column in table.itercols()))
 
 
-def _read_text(path: Path, required: Collection[str]) -> tuple[list[str], _Rows]:
-    """The header is the line with most of the required names; a comment only wins outright."""
+def _read_text(path: Path, wanted: Collection[str]) -> tuple[list[str], _Rows]:
+    """The header is the line with most of the wanted names; a comment only wins outright."""
     lines = [line.strip(" ") for line in path.read_text(encoding="utf-8-sig").split("\n")]
 
     def likeness(index: int) -> tuple[int, bool]:
         words = f"_{_key(lines[index])}_"
-        return sum(f"_{_key(name)}_" in words for name in required), lines[index][:1] != "#"
+        return sum(f"_{_key(name)}_" in words for name in wanted), lines[index][:1] != "#"
 
     start = max(range(min(len(lines), _HEADER_WITHIN)), key=likeness)
     if not likeness(start)[0]:
@@ -126,8 +146,9 @@ def _read_text(path: Path, required: Collection[str]) -> tuple[list[str], _Rows]
     sniffer = csv.Sniffer()
     sniffer.preferred = [",", ";", "\t", "|", " "]
     separator = sniffer.sniff(lines[start], "".join(sniffer.preferred)).delimiter
+    lines = [line.expandtabs() for line in lines] if separator == " " else lines
     reader = csv.reader(
-        ("\n" if line.startswith("#") else line + "\n" for line in lines[start:]),
+        ("\n" if re.match("#(?!N/A)", line) else line + "\n" for line in lines[start:]),
         delimiter=separator,
         skipinitialspace=True,
         strict=True,

@@ -59,7 +59,7 @@ class GNFW(Elliptical):
 
         if (ratio := self.accuracy.radial_range) and log_x.size > _FEW_POINTS:
             # Enough for both the cusp's power law and the singularity at r = -r_s.
-            order = math.ceil(self.accuracy.digits * (0.9 + 0.3 * math.log(ratio)))
+            order = math.ceil(self.accuracy.digits * (0.9 + 0.4 * math.log(ratio)))
             return one_panel(integrals, log_x, 3 * math.log(ratio), order)
         return tabulated(integrals, log_x, width=1, order=self.accuracy.digits + 1)
 

@@ -53,7 +53,8 @@ def to_coolest(fit: StoredFit) -> dict[str, Any]:
     entities.append(("source", settings.z_source, [], source))
     missing = ["the stars' mass and the gNFW halo"] * (settings.mass == "composite")
     missing += ["the pixel source"] * (settings.source == "pixels")
-    grid = {"fits_file": {"path": None}, "field_of_view_x": [0, 0], "field_of_view_y": [0, 0]}
+    grid = {"fits_file": {"path": None}, "num_pix_x": 0, "num_pix_y": 0}
+    grid |= {"field_of_view_x": [0, 0], "field_of_view_y": [0, 0]}
     return {
         "standard": "COOLEST",
         "mode": "MAP",
@@ -68,10 +69,10 @@ def to_coolest(fit: StoredFit) -> dict[str, Any]:
             "band": "",
             "pixel_size": fit.summary["image"]["pixel_scale"],
             "readout_noise": 0.0,
-            "psf": {"type": "UnspecifiedPSF"},
+            "psf": {"type": "PixelatedPSF", "description": "not written", "pixels": grid},
         },
         "observation": {
-            "pixels": grid | {"num_pix_x": 0, "num_pix_y": 0},
+            "pixels": grid,
             "noise": {"type": None},
             "mag_zero_point": fit.summary["image"]["zero_point"],
             "mag_sky_brightness": None,

@@ -91,7 +91,7 @@ def halo_masses(settings: ModelSettings, values: Values) -> dict[str, Floats]:
 
 
 def mean_convergences(
-    settings: ModelSettings, values: Values, accuracy: mass.Accuracy, radii: Floats
+    settings: ModelSettings, values: Values, accuracy: mass.Accuracy, radii: Any
 ) -> dict[str, Array]:
     """Within circles about the light's centre, for its parts and the sheet: <alpha_r> / R."""
     x, y = _circles(settings, values, radii)

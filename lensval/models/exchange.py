@@ -15,6 +15,7 @@ from lensval.models.settings import ModelSettings
 
 Keywords = dict[str, Any]
 Terms = list[tuple[str, Keywords]]
+_NARROWEST = 0.002  # arcsec; a narrower Gaussian is as good as a point, and is widened to this
 _HALO_WIDTHS = np.geomspace(1e-6, 300, 50)  # in units of r_s
 
 
@@ -89,7 +90,10 @@ def _galaxy(settings: ModelSettings, values: Mapping[str, float], shape: Keyword
     widths = values["r_s"] * (
         _HALO_WIDTHS if settings.halo == "exact" else mass.PAPER_EXPANSION.widths
     )
-    dark = {"amp": np.asarray(halo.gaussian_masses(widths)).tolist(), "sigma": widths.tolist()}
+    dark = {
+        "amp": np.asarray(halo.gaussian_masses(widths)).tolist(),
+        "sigma": np.maximum(widths, _NARROWEST).tolist(),
+    }
     lit = [("GAUSSIAN_ELLIPSE_KAPPA", each) for each in _gaussians(stars, stars.masses)]
     return [*lit, ("MULTI_GAUSSIAN_ELLIPSE_KAPPA", dark | shape)]
 

@@ -1,6 +1,7 @@
 """`lensval psf`, from cutouts of stars to a PSF and its variance."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
 
@@ -26,8 +27,8 @@ def read_stars(paths: Sequence[Path]) -> tuple[Floats, Floats]:
     for path in paths:
         with open_image(path) as science:
             errors, mask = science.sibling("ERR"), science.sibling("MASK")
-            if errors is None or errors.shape != science.shape:
-                raise InputError(f"{path} needs an ERR extension of the shape of its image")
+            if errors is None:
+                raise InputError(f"{path} needs an ERR extension")
             image, sigma = science.pixels(), errors.pixels()
             used = np.isfinite(image) & (sigma > 0) & (mask.pixels() == 0 if mask else True)
         if not used.any() or (images and image.shape != images[0].shape):
@@ -44,7 +45,8 @@ def run_star_fit(
     kernel, _ = read_psf(start, Grid(images.shape[1:], pixel_scale))
     names = [path.name for path in paths]
     settings = {"start": start.name, "stars": names, "pixel_scale": pixel_scale, "seed": seed}
-    claim_folder(out, "psf", settings, force)
+    settings["data_sha256"] = sha256(kernel.tobytes() + images.tobytes()).hexdigest()
+    claim_folder(out, "psf", settings, force, ["psf.fits", "psf_variance.fits"])
     fit = fit_stars(kernel, images, sigma, seed)
     write_image(out / "psf.fits", fit.psf, PIXELSCL=pixel_scale)
     write_image(out / "psf_variance.fits", (fit.alpha * fit.psf) ** 2)

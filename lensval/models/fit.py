@@ -1,12 +1,14 @@
 """One fit with a Sersic host, from an observation to a posterior."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 from scipy.stats import chi2
 
+from lensval.inference.diagnostics import diagnose
 from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
 from lensval.models import parameters
@@ -43,6 +45,13 @@ class Fit:
     details: dict[str, Any] = field(default_factory=dict)
     best: BestFit | None = None
     baseline: "Fit | None" = None
+
+    @cached_property
+    def diagnostics(self) -> dict[str, Any]:
+        """A fit has not converged unless its baseline has, which gave it the lens light and PSF."""
+        found = self.details.get("diagnostics") or diagnose(self.posterior)
+        earlier = self.baseline is None or self.baseline.diagnostics["converged"]
+        return found | {"converged": bool(found["converged"] and earlier)}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -24,6 +26,7 @@ from lensval.models.observation import Spectra
 from lensval.models.parameters import Values
 from lensval.models.settings import ModelSettings
 from lensval.numerics.geometry import axis_ratio
+from lensval.numerics.quadrature import Floats
 
 COLUMNS = ("x", "y", "bin", "vrms", "error")
 MAX_SPAXELS = 10_000
@@ -33,7 +36,7 @@ def read_spectra(settings: Kinematics, folder: Path) -> Spectra:
     if not settings.table:
         return spectra_of(settings)
     table = read_table(folder / settings.table, COLUMNS, max_rows=MAX_SPAXELS)
-    columns = table.numbers(COLUMNS)
+    columns = table.numbers(COLUMNS, x="arcsec", y="arcsec", vrms="km/s", error="km/s")
     _, first, bins = np.unique(columns["bin"], return_index=True, return_inverse=True)
     measured = np.array([columns["vrms"], columns["error"]])
     for problem, rows in {
@@ -57,8 +60,25 @@ def spectra_of(settings: Kinematics, spaxels: Mapping[str, Any] | None = None) -
     else:
         bins = Bins.aperture(settings.aperture or 0)
         vrms, error = (np.array([v] if v else []) for v in (settings.vrms, settings.error))
-    covariance = np.diag(error**2) + settings.shared_error**2 * np.outer(vrms, vrms)
-    return Spectra(bins, Viewing(settings.inclination, settings.seeing), vrms, covariance)
+    return Spectra(
+        bins, Viewing(settings.inclination, settings.seeing), vrms, error, settings.shared_error
+    )
+
+
+def whitening(
+    settings: ModelSettings, values: Values, spectra: Spectra, response: Response
+) -> Floats:
+    """The inverse root of the measurements' covariance.
+
+    The shared error scales the model of `values`. Scaling the noisy data would bias a fit low.
+    """
+    shared = (
+        spectra.shared_error
+        * np.asarray(_predict_vrms(settings, jax.tree.map(np.asarray, values), response))[
+            : len(spectra.vrms)
+        ]
+    )
+    return np.linalg.inv(np.linalg.cholesky(np.diag(spectra.error**2) + np.outer(shared, shared)))
 
 
 def tabulate(
@@ -90,3 +110,6 @@ def predict_vrms(settings: ModelSettings, values: Values, response: Response) ->
         cosmology.kpc_per_arcsec(settings.z_lens),
         values["anisotropy"],
     )
+
+
+_predict_vrms = eqx.filter_jit(predict_vrms)

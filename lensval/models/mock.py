@@ -29,6 +29,7 @@ from lensval.models.truths import Truths
 from lensval.numerics.quadrature import Floats
 
 CONFIG, TRUTH = "fit.toml", "truth.json"
+FILES = CONFIG, TRUTH, "image.fits", "noise.fits", "psf.fits", "kinematics.csv"
 
 
 class Mock(NamedTuple):

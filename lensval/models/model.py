@@ -73,7 +73,7 @@ class LensModel(Module):
         jeans = kinematics.tabulate(
             scene.settings, values, spectra, scene.accuracy.min_axis_ratio or 0
         )
-        whiten = np.linalg.inv(np.linalg.cholesky(spectra.covariance))
+        whiten = kinematics.whitening(scene.settings, values, spectra, jeans)
         return eqx.tree_at(
             lambda model: (model.scene.jeans, model.vrms, model.vrms_whiten),
             self,

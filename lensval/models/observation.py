@@ -13,12 +13,16 @@ from lensval.numerics.quadrature import Floats
 
 
 class Spectra(NamedTuple):
-    """V_rms in each bin, in km/s. Where it is only to be predicted, `vrms` is empty."""
+    """V_rms in each bin, in km/s. Where it is only to be predicted, `vrms` is empty.
+
+    Each bin has its own `error`, and all err together by the fraction `shared_error`.
+    """
 
     bins: Bins
     viewing: Viewing
     vrms: Floats
-    covariance: Floats
+    error: Floats
+    shared_error: float
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,18 @@ HOST = tuple(
 MATERN = ("source_log_n", "source_log_rho", "source_log_power")
 BACKGROUND = ("background", "background_slope_x", "background_slope_y")
 ANISOTROPY = ("anisotropy",)
+# The parameters that a reader looks at first, and their symbols.
+HEADLINE = {
+    "H0": "$H_0$",
+    "ml_gradient": r"$\nabla M/L$",
+    "gamma_in": r"$\gamma_\mathrm{in}$",
+    "upsilon": r"$\Upsilon$",
+    "kappa_s": r"$\kappa_s$",
+    "r_s": "$r_s$",
+    "theta_E": r"$\theta_E$",
+    "gamma": r"$\gamma$",
+    "kappa_ext": r"$\kappa_\mathrm{ext}$",
+}
 RADIAL = {
     "epl": ("theta_E", "gamma"),
     "composite": ("upsilon", "ml_gradient", "kappa_s", "r_s", "gamma_in"),

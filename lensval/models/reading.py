@@ -22,7 +22,7 @@ from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
 # STPSF writes the first two. The distorted one also has the detector's charge diffusion.
-PSF_EXTENSIONS = ("OVERDIST", "OVERSAMP", "PSF", "SCI")
+PSF_EXTENSIONS = ("OVERDIST", "OVERSAMP", "PSF", "SCI", "PRIMARY")
 _SCALE_TOLERANCE, _ANGLE_TOLERANCE = 0.005, 0.01
 
 
@@ -113,6 +113,13 @@ class _Beside:
 
     def pixels(self, name: str, *preferred: str) -> Floats:
         with open_image(self.folder / name, preferred) as file:
+            if (
+                file.hdus.filename() == self.image.hdus.filename()
+                and file.hdu.header == self.image.hdu.header
+            ):
+                raise InputError(
+                    f"{name} has no {preferred[0]} extension, and would give the image itself"
+                )
             if file.shape != self.image.shape:
                 raise InputError(
                     f"{name} has shape {file.shape}, but {Path(self.image.name).name} has "

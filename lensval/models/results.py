@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from scipy.special import logsumexp
 
-from lensval.inference.diagnostics import diagnose, summarise, weights_ess
+from lensval.inference.diagnostics import summarise, weights_ess
 from lensval.io.images import write_images
 from lensval.io.posterior import POSTERIOR, write_posterior
 from lensval.models.derived import RADII, with_derived
@@ -34,10 +34,7 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
         dict(zip(fit.config.images, trace.arrivals, strict=True)),
         posterior.resampled(_PROFILE_DRAWS),
     )
-    spectra, diagnostics = (
-        observation.spectra,
-        fit.details.get("diagnostics") or diagnose(fit.posterior),
-    )
+    spectra, diagnostics = observation.spectra, fit.diagnostics
     return fit.details | {
         "passed": bool(diagnostics["converged"] and fit.points["passed"]),
         "method": "nuts" if posterior.log_weights is None else "fast",
@@ -62,7 +59,7 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
         "kinematics": spectra
         and {
             "vrms": spectra.vrms,
-            "error": np.sqrt(np.diag(spectra.covariance)),
+            "error": spectra.error,
             "model": trace.vrms,
         },
         "profiles": {"radius": RADII}

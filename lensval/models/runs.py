@@ -10,7 +10,7 @@ from lensval.io.results import claim_folder, write_summary
 from lensval.models.derived import derive
 from lensval.models.fit import Fit, fit_lens
 from lensval.models.imf import mass_to_flux
-from lensval.models.mock import Mock, simulate, write_mock
+from lensval.models.mock import FILES, Mock, simulate, write_mock
 from lensval.models.observation import Observation
 from lensval.models.pixels.pipeline import fit_pixels
 from lensval.models.priors import build_prior
@@ -23,7 +23,7 @@ from lensval.models.settings import FitConfig
 
 def run_simulate(name: str, seed: int, out: Path, force: bool) -> None:
     start, scenario = perf_counter(), read_scenario(name)
-    claim_folder(out, "mock", scenario_record(scenario, seed), force)
+    claim_folder(out, "mock", scenario_record(scenario, seed), force, FILES)
     store_mock(simulate(scenario, seed), scenario, seed, out, start)
 
 
@@ -78,7 +78,6 @@ def store_fit(fit: Fit, seed: int, out: Path, start: float) -> dict[str, Any]:
     if fit.baseline:
         first = store_fit(fit.baseline, seed, out / "epl", start)
         results["epl"] = {key: first[key] for key in ("parameters", "diagnostics")}
-        results["passed"] &= first["diagnostics"]["converged"]
     write_summary(
         out, "fit", seconds=perf_counter() - start, seed=seed, configuration=record, **results
     )

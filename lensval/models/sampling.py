@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.stats import norm
@@ -21,6 +22,7 @@ from lensval.inference.ridge import Ridge
 from lensval.io.posterior import Posterior
 from lensval.models.anchors import SNAPSHOTS, choose_anchors
 from lensval.models.compression import Linearisation
+from lensval.models.derived import mean_convergences
 from lensval.models.descent import BestFit
 from lensval.models.model import LensModel, evaluate, numpyro_model
 from lensval.models.settings import Sampler
@@ -97,7 +99,25 @@ def build_ridge(surrogate: Surrogate, prior: Prior, best: Floats) -> Ridge:
         chosen = [name for pattern in patterns for name in left if fnmatchcase(name, pattern)]
         left = [name for name in left if name not in chosen]
         groups.append(tuple(prior.index(*chosen)))
-    return Ridge(surrogate, tuple(groups[: len(_LOOSE)]), tuple(groups[len(_LOOSE) :]), prior, best)
+    guess = eqx.Partial(_keep_shares, surrogate.model) if "r_s" in prior.names else None
+    return Ridge(
+        surrogate, tuple(groups[: len(_LOOSE)]), tuple(groups[len(_LOOSE) :]), prior, best, guess
+    )
+
+
+def _keep_shares(model: LensModel, theta: Array, center: Array) -> Array:
+    """Scale the stars and the halo, so that each keeps its mass within the quasars' ring."""
+    scene, before = model.scene, model.values(center)
+    ring = jnp.hypot(*scene.quasars(before)[:2]).mean()[None]
+    then, now = (
+        mean_convergences(scene.settings, v, scene.accuracy, ring)
+        for v in (before, model.values(theta))
+    )
+    for name, part in (("upsilon", "stars"), ("kappa_s", "halo")):
+        theta = theta.at[model.names.index(name)].multiply(
+            jnp.nan_to_num(then[part] / now[part], nan=1)[0]
+        )
+    return theta
 
 
 def exact_log_density(coordinates: Array, ridge: Ridge, model: LensModel, prior: Prior) -> Array:

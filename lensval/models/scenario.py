@@ -133,6 +133,8 @@ class Scenario(Analysis):
         given = {*self.truth, *self.grid, *self.matching(self.draw), *ZERO_BY_DEFAULT}
         if missing := [name for name in self.names if name not in given]:
             raise ValueError(f"truth needs a value for {', '.join(missing)}")
+        if self.cosmology != "free" and set(self.matching(self.known)) & set(parameters.COSMOLOGY):
+            raise ValueError('known: H0 or Omega_m needs cosmology = "free"')
         if both := set(self.grid) & set(self.matching(self.draw)):
             raise ValueError(f"{min(both)} is both on the grid and drawn; keep one")
         return self

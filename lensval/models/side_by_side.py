@@ -7,20 +7,10 @@ from pathlib import Path
 from lensval.io import InputError
 from lensval.io.posterior import POSTERIOR, read_posterior, write_posterior
 from lensval.io.results import claim_folder, write_summary
+from lensval.models.parameters import HEADLINE
 from lensval.models.stored import read_stored_fit
 
 MAX_FITS = 8
-HEADLINE = (
-    "H0",
-    "ml_gradient",
-    "gamma_in",
-    "upsilon",
-    "kappa_s",
-    "r_s",
-    "theta_E",
-    "gamma",
-    "kappa_ext",
-)
 _KEPT = (
     "passed",
     "parameters",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import chi2
 
 from lensval.inference.least_squares import Optimum, least_squares
 from lensval.inference.priors import Prior
@@ -15,6 +16,7 @@ from lensval.models.surrogate import Surrogate
 from lensval.numerics.quadrature import Floats
 
 _MASS_STARTS, _PROFILE_STARTS, _ESCAPES = 6, 6, 3
+_POOR = 0.01  # how often the right model has a chi^2 that calls for a wider search
 _WORTH_MOVING = 5.0  # in chi^2
 
 
@@ -40,30 +42,43 @@ def find_best_fit(
     )
     fit = stage(fit.optimum.theta, tolerance=10)
     for _ in range(_ESCAPES if model.scene.settings.mass == "composite" else 0):
-        other = _other_profile(fit, prior, rng)
-        if other.chi_square > fit.optimum.chi_square - _WORTH_MOVING:
+        pixels = observation.used.sum()
+        poor = model.chi_square(evaluate(model, fit.optimum.theta).prediction.image) > chi2.isf(
+            _POOR, pixels
+        )
+        other = _other_profile(fit, prior, rng, release=not poor)
+        if not poor and other.chi_square > fit.optimum.chi_square - _WORTH_MOVING:
             break
-        moved = stage(other.theta, tolerance=10)
+        # So far from the fit its surrogate misleads, and the stars are held while the rest settle.
+        theta = stage(other.theta, tolerance=100, moving=~prior.mask("upsilon")).optimum.theta
         fit = min(
-            fit, moved, key=lambda fit: chi_square(model, prior, evaluate(model, fit.optimum.theta))
+            fit,
+            stage(theta, tolerance=10),
+            key=lambda fit: chi_square(model, prior, evaluate(model, fit.optimum.theta)),
         )
     return polish(model, prior, fit, rng)
 
 
-def _other_profile(fit: BestFit, prior: Prior, rng: np.random.Generator) -> Optimum:
-    """The best fit from several splits of stars and halo.
+def _other_profile(fit: BestFit, prior: Prior, rng: np.random.Generator, release: bool) -> Optimum:
+    """The best of several splits of stars and halo, in which the stars are held or `release`d.
 
-    Where one of them has vanished, its shape has no pull, and a descent can stop there.
+    Where one of the two has vanished, its shape has no pull, and a descent can stop there.
     """
-    loose = prior.mask("r_s", "gamma_in", "ml_gradient")
-    amplitudes = prior.mask("upsilon", "kappa_s", *parameters.SOURCE)
-    mass = ~prior.mask(*fit.surrogate.model.scene.direct_light_names)
+    model = fit.surrogate.model
+    ring = np.hypot(*model.scene.quasars(model.values(fit.optimum.theta))[:2]).mean()
+    drawn = prior.mask("r_s", "gamma_in", "ml_gradient", "upsilon")
+    mass = ~prior.mask(*model.scene.direct_light_names)
     fits = []
     for _ in range(_PROFILE_STARTS):
-        theta = np.where(loose, rng.uniform(prior.low, prior.high), fit.optimum.theta)
-        for moving, steps in ((amplitudes, 4), (mass & ~loose, 8)):
+        theta = np.where(drawn, rng.uniform(prior.low, prior.high), fit.optimum.theta)
+        theta[prior.index("upsilon")] = rng.uniform(0.7, 2.5) * ring**2
+        for moving, steps in ((prior.mask("kappa_s", *parameters.SOURCE), 4), (mass & ~drawn, 8)):
             theta = least_squares(fit.surrogate.linearised, theta, prior, moving, steps).theta
-        fits.append(least_squares(fit.surrogate.linearised, theta, prior, steps=25))
+        fits.append(
+            least_squares(
+                fit.surrogate.linearised, theta, prior, release | ~prior.mask("upsilon"), 25
+            )
+        )
     return min(fits, key=lambda fit: fit.chi_square)
 
 

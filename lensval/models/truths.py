@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
 from lensval import mass
+from lensval.dynamics import Viewing
 from lensval.imaging import Grid
 from lensval.inference.priors import Marginal, Prior
 from lensval.inference.quantiles import Quantiles
@@ -24,6 +25,7 @@ from lensval.models.model import series_accuracy
 from lensval.models.priors import joint_prior, stated_priors
 from lensval.models.scenario import ZERO_BY_DEFAULT, Scenario
 from lensval.models.settings import ModelSettings
+from lensval.numerics.geometry import axis_ratio
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.threads import map_batches
 
@@ -70,16 +72,20 @@ class Truths:
             "einstein_radius; narrow the priors of the mass, source_x and source_y"
         )
 
-    def has_einstein_radius(self, values: Mapping[str, Floats]) -> NDArray[np.bool_]:
-        """Which of many sets of values have their Einstein radius in the scenario's range."""
+    def admits(self, values: Mapping[str, Floats]) -> NDArray[np.bool_]:
+        """Which of many sets of values have the Einstein radius asked for, and a possible shape."""
         rows = np.column_stack(np.broadcast_arrays(*(values[n] for n in self.prior.names)))
+        possible = np.ones(len(rows), bool)
+        if spectra := self.scenario.kinematics:
+            shapes = axis_ratio(*rows[:, self.prior.index("e1", "e2")].T)
+            possible = np.asarray(shapes >= Viewing(spectra.inclination).least_axis_ratio)
         if not (limits := self.scenario.einstein_radius):
-            return np.ones(len(rows), bool)
+            return possible
         within = partial(
             _enclosed, self.scenario.model, self.accuracy, self.prior.names, np.array(limits)
         )
         inner, outer = map_batches(within, rows, _BATCH).T
-        return (inner >= 1) & (outer <= 1)
+        return possible & (inner >= 1) & (outer <= 1)
 
     def selected_images(self, values: Mapping[str, float]) -> Images | None:
         """The bright images, if they are as many as the labels, apart, and clear of the edge."""
@@ -93,7 +99,7 @@ class Truths:
         quantiles = Quantiles(prior)
         for _ in range(_MOST_BATCHES):
             rows = np.asarray(quantiles.parameters(rng.normal(size=(_BATCH, len(prior.names)))))
-            for row in rows[self.has_einstein_radius(dict(zip(prior.names, rows.T, strict=True)))]:
+            for row in rows[self.admits(dict(zip(prior.names, rows.T, strict=True)))]:
                 yield dict(zip(prior.names, row.tolist(), strict=True))
 
     def _bright_images(self, values: Mapping[str, float]) -> Images:

@@ -27,7 +27,9 @@ def run_simulation(recipe: Recipe, seed: int, out: Path, force: bool = False) ->
     """Write catalogue.csv, truth.csv and summary.json."""
     start = perf_counter()
     settings = recipe.model_dump(mode="json", include=set(Recipe.model_fields))
-    claim_folder(out, "population_sample", settings | {"seed": seed}, force)
+    claim_folder(
+        out, "population_sample", settings | {"seed": seed}, force, ["catalogue.csv", "truth.csv"]
+    )
     catalogue, lenses, truth = simulate(recipe.survey, seed, recipe.draw_truth(seed))
     catalogue.write(out / "catalogue.csv")
     write_table(out / "truth.csv", {"lens_id": catalogue.lens_id} | lenses)
@@ -62,6 +64,8 @@ def run_fit(
         "catalogue": _identity(path, path.read_bytes()),
         "prior": prior_path and _identity(prior_path, gaussians[0].model_dump_json().encode()),
         "h0_prior": h0_prior,
+        "seed": seed,
+        "ess": ess,
     }
     gaussians += [h0_gaussian(*h0_prior)] if h0_prior else []
     likelihood = Likelihood.of(catalogue)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lensval.io import InputError
-from lensval.io.results import read_summary, write_text
+from lensval.io.results import REPORT, read_summary, write_text
 from lensval.reporting.page import render
 
 
@@ -26,6 +26,6 @@ def write_report(folder: Path) -> Path:
         context = import_module(f"lensval.reporting.{kind}").context(folder, summary)
     except FileNotFoundError as error:
         raise InputError(f"{folder} lacks a file that its page needs: {error}") from error
-    path = folder / "report.html"
+    path = folder / REPORT
     write_text(path, render(f"{kind}.html", summary=summary, **context))
     return path

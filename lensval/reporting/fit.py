@@ -7,25 +7,12 @@ import numpy as np
 
 from lensval.io.images import read_images
 from lensval.io.posterior import POSTERIOR, read_posterior
+from lensval.models.parameters import HEADLINE
 from lensval.models.results import MAPS
 from lensval.reporting.corner import corner_plot
 from lensval.reporting.lens_figures import image_panels, psf_panels, stage_panels
 from lensval.reporting.mass_figures import convergence_panels, stellar_panels, trace_panels
 from lensval.reporting.page import embed
-
-# The parameters that a reader looks at first.
-LABELS = {
-    "H0": "$H_0$",
-    "ml_gradient": r"$\nabla M/L$",
-    "gamma_in": r"$\gamma_\mathrm{in}$",
-    "upsilon": r"$\Upsilon$",
-    "kappa_s": r"$\kappa_s$",
-    "r_s": "$r_s$",
-    "theta_E": r"$\theta_E$",
-    "gamma": r"$\gamma$",
-    "kappa_ext": r"$\kappa_\mathrm{ext}$",
-}
-
 
 DERIVED = (
     "einstein_radius", "axis_ratio", "shear", "stellar_mass", "M200", "Mvir", "concentration",
@@ -35,11 +22,11 @@ DERIVED = (
 
 def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     posterior, maps = read_posterior(folder / POSTERIOR), read_images(folder / MAPS)
-    labels = {name: label for name, label in LABELS.items() if name in posterior.draws}
+    labels = {name: label for name, label in HEADLINE.items() if name in posterior.draws}
     chain = read_posterior(folder / "epl" / POSTERIOR) if "epl" in summary else posterior
     traced = [
         name
-        for name in (*LABELS, "e1", "e2", "gamma1", "gamma2", "log_likelihood")
+        for name in (*HEADLINE, "e1", "e2", "gamma1", "gamma2", "log_likelihood")
         if name in chain.draws
     ]
     pixels, scale = "stages" in summary, summary["image"]["pixel_scale"]

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from lensval.io.posterior import POSTERIOR, read_posterior
+from lensval.models.parameters import HEADLINE
 from lensval.reporting.corner import COLOURS, corner_plot
-from lensval.reporting.fit import DERIVED, LABELS, against_published
+from lensval.reporting.fit import DERIVED, against_published
 from lensval.reporting.page import embed
 
 
@@ -14,7 +15,9 @@ def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     posteriors = {name: read_posterior(folder / f"{i}-{POSTERIOR}") for i, name in enumerate(fits)}
     present = dict.fromkeys(name for fit in fits.values() for name in fit["parameters"])
     drawn = dict(list(posteriors.items())[: len(COLOURS)])
-    labels = {n: label for n, label in LABELS.items() if any(n in p.draws for p in drawn.values())}
+    labels = {
+        n: label for n, label in HEADLINE.items() if any(n in p.draws for p in drawn.values())
+    }
 
     def basis(name: str) -> tuple[Any, ...]:
         """What two fits must share for their likelihoods to be of the same data, on one scale."""
@@ -22,7 +25,7 @@ def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
         data = (own.get(key) for key in ("data_sha256", "delays", "kinematics"))
         return *data, fits[name]["imaging_key"], fits[name]["comparison"]["data"]
 
-    keys = (*LABELS, "theta_E_", *DERIVED)
+    keys = (*HEADLINE, "theta_E_", *DERIVED)
     return {
         "names": list(
             dict.fromkeys(

@@ -6,9 +6,9 @@ from typing import Any
 from lensval.io.images import read_images
 from lensval.io.posterior import POSTERIOR, read_posterior
 from lensval.io.results import read_summary
+from lensval.models.parameters import HEADLINE
 from lensval.models.results import MAPS
 from lensval.reporting.corner import corner_plot
-from lensval.reporting.fit import LABELS
 from lensval.reporting.lens_figures import image_panels
 from lensval.reporting.mass_figures import convergence_panels
 from lensval.reporting.page import embed
@@ -20,7 +20,7 @@ def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
         return {}
     first, truth = next(iter(fits)), read_summary(folder / "mock")["truth"]
     posteriors = {case: read_posterior(folder / case / POSTERIOR) for case in fits}
-    labels = {name: label for name, label in LABELS.items() if name in posteriors[first].draws}
+    labels = {name: label for name, label in HEADLINE.items() if name in posteriors[first].draws}
     profiles = {case: fit["profiles"] for case, fit in fits.items()}
     return {
         "first": first,

@@ -59,8 +59,8 @@ def test_points_agree_with_jampy(flattening, inclination, anisotropy):
     mass = Gaussians(*np.hstack([[2e10 * light.total, light.sigma, light.q], halo]))
     x, y = np.array([0.02, 0.3, 0.05, 0.9, -1.5]), np.array([0.01, 0.02, 0.4, -0.7, 0.3])
     found = vrms(light, mass, points(x, y), KPC, anisotropy, Viewing(inclination))
-    expected = by_jampy(light, mass, x, y, inclination, anisotropy, interp=False)
-    np.testing.assert_allclose(found, expected, rtol=1e-3)
+    expected = by_jampy(light, mass, x, y, inclination, anisotropy)
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
 def test_spaxels_in_seeing_agree_with_jampy():
@@ -77,7 +77,9 @@ def test_the_table_repeats_the_integral_and_has_no_value_for_an_impossible_halo(
     mass = Gaussians(*np.hstack([[stars, LIGHT.sigma, LIGHT.q], [halo, widths, 0.66 + 0 * halo]]))
     table = Response(LIGHT, bins, viewing)
     found = jax.vmap(lambda q: table.vrms(stars, halo, q, KPC, -0.2))(np.array([0.66, 0.45]))
-    assert found[0, 0] == pytest.approx(vrms(LIGHT, mass, bins, KPC, -0.2, viewing)[0], rel=1e-3)
+    assert float(found[0, 0] / vrms(LIGHT, mass, bins, KPC, -0.2, viewing)[0]) == pytest.approx(
+        1, abs=1e-3
+    )
     assert np.isnan(found[1, 0])
 
 

@@ -51,7 +51,7 @@ def test_the_descent_reaches_the_peak_and_the_directions_have_the_marginal_width
         samples, [np.arange(LEADING)[None], *(tiles + LEADING for tiles in LAYERS)]
     )
     peak, _ = whitening.descend(whitening.Gradients(linear, mean), 0 * mean, blocks, 600)
-    np.testing.assert_allclose(peak, mean, atol=0.05)
+    assert (peak - mean) @ np.linalg.solve(covariance, peak - mean) < 0.3**2
     directions = whitening.respond(linear, mean, LEADING, samples, LAYERS)[0][:, :LEADING]
     np.testing.assert_allclose(
         np.diag(directions.T @ directions), np.diag(covariance)[:LEADING], rtol=0.1

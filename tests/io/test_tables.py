@@ -79,3 +79,18 @@ def test_written_numbers_are_exact_and_text_stays_text(tmp_path):
     write_table(path := tmp_path / "out.csv", columns)
     rows = list(csv.reader(path.read_text().splitlines()))
     assert rows == [["name", "value"], ["'=1+1", repr(-1 / 3)], ['a,"b"', ""]]
+
+
+@pytest.mark.parametrize("name", ["t.ecsv", "t.fits"])
+def test_stated_units_are_converted_or_refused(tmp_path, name):
+    Table({"x": [250.0], "v": [3.0]}, units={"x": "mas", "v": "kg"}).write(tmp_path / name)
+    table = read_table(tmp_path / name, ["x", "v"], max_rows=5)
+    assert table.numbers(["x"], x="arcsec")["x"] == pytest.approx([0.25])
+    with pytest.raises(InputError, match="v is in kg; give it in km/s"):
+        table.numbers(["v"], v="km/s")
+
+
+def test_a_title_with_a_columns_name_and_a_missing_first_cell_lose_nothing(tmp_path):
+    (tmp_path / "t.csv").write_text("Draws for each mock\nH0 mock\n70\t1\n#N/A\t2\n")
+    found = read_table(tmp_path / "t.csv", ["mock"], ["H0"], max_rows=5).numbers(["mock", "H0"])
+    np.testing.assert_array_equal([found["mock"], found["H0"]], [[1, 2], [70, np.nan]])

@@ -56,7 +56,9 @@ def test_an_nfw_halo_has_the_mass_that_lenstronomy_gives_it():
     alpha = 4 * 0.1 * TRUTH["r_s"] * (1 - np.log(2))
     _, _, concentration, _, m200 = COSMOS.nfw_angle2physical(TRUTH["r_s"], alpha)
     found = masses(gamma_in=1.0, kappa_s=0.1)
-    assert (found["M200"], found["concentration"]) == pytest.approx((m200, concentration), rel=2e-3)
+    assert (found["M200"], found["concentration"]) == pytest.approx(
+        (m200, float(concentration)), rel=2e-3
+    )
 
 
 def test_the_papers_medians_give_its_masses_and_dispersion(tmp_path):

@@ -140,7 +140,10 @@ def test_each_pixel_lies_where_the_wcs_puts_it(read, matrix):
     )
 
 
-@pytest.mark.parametrize("center", [CENTER, "20:33:42.096 -47:23:44.16", "308.4254 -47.3956"])
+@pytest.mark.parametrize(
+    "center",
+    [CENTER, "20:33:42.096 -47:23:44.16", "308.4254, -47.3956", "20 33 42.096 -47 23 44.16"],
+)
 def test_a_cutout_of_a_mosaic_is_centred_on_its_position(read, center):
     mosaic = np.add.outer(np.arange(1201), 2000 * np.arange(1101)).astype("int32")
     hdus = [
@@ -157,7 +160,7 @@ def test_a_cutout_of_a_mosaic_is_centred_on_its_position(read, center):
     "region",
     [
         "image\ncircle(15.5,10.5,5)\n",
-        f'\ufeff# Region file format: DS9\r\nfk5\r\ncircle({CENTER[0]},{CENTER[1]},0.25")\r\n',
+        f'\ufeff# Region file format: DS9\r\nicrs\r\ncircle({CENTER[0]},{CENTER[1]},0.25")\r\n',
     ],
 )
 def test_regions_and_fits_masks_keep_or_exclude_the_same_pixels(read, region):
@@ -194,6 +197,8 @@ def test_regions_and_fits_masks_keep_or_exclude_the_same_pixels(read, region):
         ({"image.fits": "not FITS"}, {}, "not a FITS file"),
         ({"m.reg": "physical\ncircle(3,3,2)\n"}, {"mask": "m.reg"}, "image, fk5 or icrs"),
         ({"m.reg": 'fk5\ncircle(3,3,2")\n'}, {"mask": "m.reg"}, "has no WCS"),
+        ({"image.fits": extensions(SCI=IMAGE)}, {"noise": "image.fits"}, "the image itself"),
+        ({"image.fits": extensions(SCI=IMAGE, ERR=SIGMA[1:])}, {"noise": None}, "ERR. has shape"),
         ({"v.fits": -gaussian(15)}, {"psf_variance": "v.fits"}, "no negative value"),
     ],
 )
@@ -233,7 +238,7 @@ def test_a_table_of_spaxels_gives_one_measurement_for_each_bin(tmp_path):
     settings = Kinematics(seeing=0.5, table="k.csv", spaxel=0.1, shared_error=0.1)
     spectra = read_spectra(settings, tmp_path)
     assert spectra.bins.weights.sum(axis=1).tolist() == [4, 8]
-    np.testing.assert_allclose(spectra.covariance, [[25 + 625, 525], [525, 81 + 441]])
+    assert (spectra.vrms.tolist(), spectra.error.tolist()) == ([250, 210], [5, 9])
     (tmp_path / "k.csv").write_text(rows + "2;0;0,1;251;5\r\n")
     with pytest.raises(InputError, match="line 5: a bin's rows must share"):
         read_spectra(settings, tmp_path)

@@ -21,6 +21,7 @@ from lensval.models.pixels.model import PixelModel, State, describe
 from lensval.models.pixels.problem import Problem
 from lensval.models.pixels.stages import Stages, pack, unpack
 from lensval.models.sampling import adapt_runs
+from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
 MAX_MAP_ERROR = 1.0  # the chi^2 between the images of a draw's exact and linear ray maps
@@ -33,12 +34,7 @@ def fit_composite(
     problem: Problem, stages: Stages, states: list[State], rays: list[Floats], rest: Any
 ) -> Fit:
     """`rays` are the EPL's for each state. `rest` stands for the settings beyond the image's."""
-    without_delays = problem.config.model_copy(update={"delays": [], "cosmology": "free"})
-    unused = {"H0": 70.0, "Omega_m": 0.3} | (
-        {"anisotropy": 0.0} if problem.config.kinematics else {}
-    )
-    without_delays = without_delays.model_copy(update={"priors": without_delays.priors | unused})
-    imaging = Problem(without_delays, problem.observation, problem.arcs)
+    imaging = Problem(_of_the_image(problem.config), problem.observation, problem.arcs)
     states = [state._replace(values=state.values | _FIRST) for state in states]
     for number, held in enumerate(_held_in_stages(problem), 1):
         current = problem if number == 3 else imaging
@@ -52,6 +48,7 @@ def fit_composite(
     problem.add_kinematics(states[0].values)
     if stages.sampler.method != "fast":
         stages.store = stages.store.depending_on(rest)
+        states = [_within(problem.prior, state) for state in states]
         model = problem.model(states[0].values)
         sampled = stages.sample("composite-posterior", model, states, problem.judged)
         return problem.fit_of_chain(model, sampled, states[0])
@@ -62,6 +59,14 @@ def fit_composite(
     sampled = stages.sample("ray-posterior", model, [state], names)
     stages.progress("composite-posterior")
     return _sample_mass(problem, stages, basis, model, sampled, model.state(sampled.mean, state))
+
+
+def _of_the_image(config: FitConfig) -> FitConfig:
+    """With no delays, and no prior on the quasars' positions, which the last stage applies."""
+    positions = [f"{axis}_{label}" for label in config.images for axis in "xy"]
+    priors = {n: p for n, p in config.priors.items() if n not in positions or isinstance(p, float)}
+    unused = {"H0": 70.0, "Omega_m": 0.3} | ({"anisotropy": 0.0} if config.kinematics else {})
+    return config.model_copy(update={"delays": [], "cosmology": "free", "priors": priors | unused})
 
 
 def _held_in_stages(problem: Problem) -> list[list[str]]:
@@ -82,7 +87,12 @@ def _matched(problem: Problem, state: State, rays: Floats, held: list[str]) -> S
     given = {
         name: theta[i] for i, name in enumerate(prior.names) if name in (*held, *parameters.MATERN)
     }
-    theta = features.match(problem.lens, prior.holding(given), theta, rays)
+    return _within(prior, state, features.match(problem.lens, prior.holding(given), theta, rays))
+
+
+def _within(prior: Prior, state: State, theta: Floats | None = None) -> State:
+    """With a value for each of the prior's parameters: `theta`, or its own moved within bounds."""
+    theta = features.vector(prior, state.values) if theta is None else theta
     return state._replace(values=state.values | dict(zip(prior.names, theta.tolist(), strict=True)))
 
 

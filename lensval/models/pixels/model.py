@@ -186,4 +186,6 @@ def describe(model: PixelModel, latents: Latents) -> tuple[dict[str, Array], dic
     picture = model.picture(latents)
     scalars = {name: picture.values[name] for name in model.names}
     maps = {"source": picture.source, "psf": picture.psf, "model": picture.image}
+    if picture.trace is not None:
+        scalars["points_chi_square"] = jnp.sum(model.lens.point_residuals(picture.trace) ** 2)
     return scalars | {"log_likelihood": model.log_likelihood(picture)}, maps

@@ -90,13 +90,13 @@ def fit_pixels(
         states = [model.state(latents, states[0]) for latents in ends]
         observation = replace(observation, psf=sampled.maps["psf"])
     if config.model.mass == "composite":
-        lit = fit.model.values(fit.theta) if fit else states[0].values
+        lit = model.state(sampled.mean, states[0]).values if fit else states[0].values
         light = {name: float(lit[name]) for name in parameters.lens_light_names(config.model)}
         final = config.model_copy(update={"priors": config.priors | light})
         imaging, rest = _settings(config), _spectra(observation)
         rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
         rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]
-        stages.store = stages.store.depending_on(imaging)
+        stages.store = stages.store.depending_on([imaging, light, observation.digest])
         rays = [problem.rays(state.values) for state in states]
         composite = fit_composite(Problem(final, observation, arcs), stages, states, rays, rest)
         fit = replace(composite, config=config, baseline=fit)

@@ -73,11 +73,10 @@ class Problem:
         return np.stack(features.trace(self.lens, features.vector(self.prior, values)).rays)
 
     def fit_of_chain(self, model: PixelModel, sampled: Sampled, state: State) -> Fit:
-        """The best fit is taken to be the posterior mean, since a peak means little in so many dimensions."""
+        """Its best fit is the draw nearest the quasars, since a mean can lie off a curved ridge."""
         draws = sampled.posterior.draws
-        values = state.values | {
-            name: float(draws[name].mean()) for name in model.free if name in draws
-        }
+        best = np.argmin(draws.get("points_chi_square", -draws["log_likelihood"]))
+        values = state.values | {n: float(draws[n].flat[best]) for n in model.free if n in draws}
         held = {name: values[name] for name in self.prior.marginals if name not in draws}
         latents = sampled.mean.white.size + sampled.mean.correction.size
         details = {"diagnostics": sampled.diagnostics, "latents": latents}
