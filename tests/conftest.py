@@ -4,16 +4,23 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.backend import cache_compilations, make_room
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 cache_compilations()
 
 
+@pytest.fixture(autouse=True)
+def _room_to_compile():
+    make_room()
+
+
 @pytest.fixture(scope="session")
 def outside_data():
     """The folder of third-party data. If it is named, a missing file is a failure."""
     if "LENSVAL_DATA" not in os.environ:
-        pytest.skip("LENSVAL_DATA does not name the folder of third-party data (docs/testing.md)")
+        pytest.skip(
+            "LENSVAL_DATA does not name the folder of third-party data (docs/architecture.md)"
+        )
     return Path(os.environ["LENSVAL_DATA"]).resolve()

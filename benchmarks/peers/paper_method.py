@@ -44,7 +44,7 @@ def deflection(settings, values, x, y):
 
 
 def build():
-    """A call that takes the gradient, and the worst relative error of its deflections on the arcs."""
+    """A call that takes the gradient, and the worst relative error of its deflections."""
     config, observation, _, truth, _ = likelihoods.mock("composite", 150)
     settings, (x, y) = config.model, observation.grid.coordinates(2)
     arcs = (np.hypot(x, y) > likelihoods.ANNULUS[0]) & (np.hypot(x, y) < likelihoods.ANNULUS[1])

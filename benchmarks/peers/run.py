@@ -92,9 +92,8 @@ def main(arguments):
             typical(times[task, "lensval"]),
             rows[task, code][1],
         )
-        print(
-            f"| {task} | {code} | {1e3 * own:.3g} | {own / ours:.3g} | {'' if error is None else f'{error:.0e}'} |"
-        )
+        shown = "" if error is None else f"{error:.0e}"
+        print(f"| {task} | {code} | {1e3 * own:.3g} | {own / ours:.3g} | {shown} |")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,10 @@ def target(mass_model: str, source: str, pixels: int, exact: bool = False) -> tu
     mask = (radius > ANNULUS[0]) & (radius < ANNULUS[1])
     lens = parameters.build_lens(settings, truth, accuracy)
     traced = np.array(lens.ray_shoot(*np.reshape(observation.grid.coordinates(2), (2, -1))))
-    arcs = lay_out(settings, mask, np.ones(mask.shape), traced)
+    arcs = lay_out(settings, mask, np.ones(mask.shape), traced, lens.centers())
+    if exact:  # With a centre near every ray, none is interpolated.
+        spread = np.linspace(-ANNULUS[1], ANNULUS[1], 8)
+        arcs = arcs._replace(centers=np.ravel(spread + 1j * spread[:, None]))
     host = host_on_grid(truth, arcs, traced)
     matern, white = first_source(host * observation.pixel_scale**2 / observation.sky_noise)
     state = State(truth | matern, white, np.zeros_like(observation.psf))
@@ -87,8 +90,7 @@ def deflection_error(mass_model: str) -> float:
     """The worst error of the timed pixel model's rays, over the spread of the source's markers."""
     models = (target(mass_model, "pixels", _PAPER_PIXELS, exact) for exact in (False, True))
     found, exact = (
-        np.array(eqx.filter_jit(PixelModel.picture)(f.args[0], point).trace.rays)
-        for f, point in models
+        np.array(eqx.filter_jit(PixelModel.picture)(f.args[0], point).rays) for f, point in models
     )
     return float(np.abs(found - exact).max())
 

@@ -8,11 +8,12 @@ import numpy as np
 from lensval.campaigns.scenario import Recovery, Scenario
 from lensval.campaigns.store import Estimate, Record
 from lensval.io import InputError
+from lensval.numerics.backend import make_room
 from lensval.stats.ranks import rank
 
 
 def mock_seeds(campaign_seed: int, index: int, period: int = 1) -> tuple[int, int]:
-    """The mock's own seed, which is its index modulo `period`, and one that breaks ties in ranks."""
+    """The mock's seed, which is its index modulo `period`, and one that breaks ties in ranks."""
     sequence = np.random.SeedSequence(campaign_seed, spawn_key=(index,))
     seed, tie_breaker = map(int, sequence.generate_state(2))
     return (
@@ -21,6 +22,7 @@ def mock_seeds(campaign_seed: int, index: int, period: int = 1) -> tuple[int, in
 
 
 def run_mock(scenario: Scenario, campaign_seed: int, index: int) -> Record:
+    make_room()
     seeds = mock_seeds(campaign_seed, index, scenario.period)
     return record_recovery(index, *seeds, lambda: scenario.recover(seeds[0]))
 

@@ -1,4 +1,4 @@
-"""Running jobs on local processes or a Dask cluster. A worker lives on, so it compiles only once."""
+"""Running jobs on local processes or a Dask cluster. A worker lives on, so it compiles once."""
 
 import multiprocessing
 import os

@@ -58,9 +58,8 @@ def compare(
 
     changes, differences = comparison.compare(old, new, slower)
     for name, ratio, problem in changes:
-        typer.echo(
-            f"{name:42} {'' if ratio is None else f'x {ratio:.2f}':8} {(problem or ('ok' if ratio else 'not in both runs')).upper()}"
-        )
+        factor, verdict = (f"x {ratio:.2f}", "ok") if ratio else ("", "not in both runs")
+        typer.echo(f"{name:42} {factor:8} {(problem or verdict).upper()}")
     if differences:
         typer.echo(f"The set-ups differ ({'; '.join(differences)}), so these ratios are rough.")
     raise typer.Exit(int(any(change.problem for change in changes)))

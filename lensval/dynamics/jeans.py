@@ -8,7 +8,8 @@ intrinsic axis ratios q, seen at inclination i, and with b = 1 / (1 - beta_z):
         / [(1 - C u^2) sqrt((A + B cos^2 i) F)] exp(-A [x^2 + y^2 (A + B) / (A + B cos^2 i)])
 
     F = 1 - (1 - q_j^2) u^2                  A = (u^2 / s_j^2 + 1 / s_k^2) / 2
-    C = 1 - q_j^2 - s_k^2 q_k^2 / s_j^2      B = [(1 - q_k^2) / (s_k q_k)^2 + (1 - F) u^2 / (s_j^2 F)] / 2
+    C = 1 - q_j^2 - s_k^2 q_k^2 / s_j^2
+    B = [(1 - q_k^2) / (s_k q_k)^2 + (1 - F) u^2 / (s_j^2 F)] / 2
     D = 1 - b q_k^2 - [(1 - b) C + (1 - q_j^2) b] u^2
 
 x lies along the major axis. Each node in u is a Gaussian on the sky, so seeing is applied exactly.

@@ -83,11 +83,12 @@ class Camera(Module):
         (rows, columns), sky = self.grid.shape, jnp.zeros((), complex)
         if brightness is not None:
             count = len(self.binning)
-            phases = jnp.reshape(stored(brightness), (rows, count, columns, count)).transpose(
-                1, 3, 0, 2
+            cells = jnp.reshape(stored(brightness), (rows, count, columns, count))
+            # One at a time, which is quicker than a batch that does not fit the cache.
+            sky += sum(
+                jnp.fft.rfft2(cells[:, i, :, j], self.padded) * self.binning[i, j]
+                for i, j in np.ndindex(count, count)
             )
-            spectra = jnp.fft.rfft2(phases, self.padded) * self.binning
-            sky += sum(jnp.unstack(spectra.reshape(-1, *self.transfer.shape)))
         if points is not None:
             x, y, flux = map(jnp.atleast_1d, points)
             across, up = self.grid.offsets(x, y)

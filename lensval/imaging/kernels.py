@@ -29,5 +29,5 @@ def centring_pads(kernel: Floats) -> list[tuple[int, int]]:
 
 
 def filled(kernel: Floats) -> Floats:
-    """Pixels that are not positive get a third of the local mean, which a factor can then correct."""
+    """Pixels that are not positive get a third of the local mean, which a factor can correct."""
     return np.where(kernel > 0, kernel, ndimage.gaussian_filter(np.abs(kernel), 3) / 3)

@@ -31,7 +31,7 @@ _LEAST_SCATTER = 0.02
 
 
 class StarFit(NamedTuple):
-    """`alpha` is the PSF's relative error. `stars` holds (x, y, flux, background), x and y in pixels."""
+    """`alpha` is the PSF's relative error. `stars` holds x, y (pixels), flux and background."""
 
     psf: Floats
     alpha: Floats

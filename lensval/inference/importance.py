@@ -58,10 +58,17 @@ def _explore(
     origin = ridge.origin
     start = rng.multivariate_normal(origin[list(group)], 2 * ridge.spread(group, covariance), _SCAN)
     mixture = Mixture(start, np.full(_SCAN, 1 / _SCAN), prior_share=0.4)
+
+    def scan(count: int) -> Draws:
+        coordinates, log_density = np.tile(origin, (count, 1)), np.zeros((count, len(origin)))
+        coordinates[:, group], log_density[:, group[0]] = mixture.sample(count, rng)
+        return _weigh(ridge, prior, coordinates, log_density)
+
     for _ in range(_MAX_PILOTS):
-        coordinates, log_density = np.tile(origin, (_SCAN, 1)), np.zeros((_SCAN, len(origin)))
-        coordinates[:, group], log_density[:, group[0]] = mixture.sample(_SCAN, rng)
-        draws = _weigh(ridge, prior, coordinates, log_density)
+        try:
+            draws = scan(_SCAN)
+        except InputError:  # Near a corner of the prior, most of a first scan can be cut off.
+            draws = scan(8 * _SCAN)
         mixture = Mixture(draws.coordinates[:, group], tempered(draws.log_weights, _SCAN_ESS))
         if weights_ess(draws.log_weights) >= _SCAN_ESS:
             break

@@ -48,7 +48,7 @@ class Ridge(eqx.Module):
 
     `loose` and `stages` hold indices of parameters. Groups of loose ones are nearly independent of
     each other, and an empty stage is a step with no draw. Fixed parameters keep an idle coordinate,
-    so that one compiled map serves every prior. `guess(theta, center)` may move the rest to a better
+    so one compiled map serves every prior. `guess(theta, center)` may move the rest to a better
     start once the loose ones are set.
     """
 

@@ -168,7 +168,7 @@ def whiten(
     """About `center`, for leading parameters with these `bounds`."""
     (low, high), count = bounds, len(bounds[0])
     directions, fields = respond(problem, center, count, gradients, layers)
-    # Away from the centre the fields' scatter stiffens some directions, which would set NUTS's step.
+    # Away from the centre the fields' scatter stiffens some directions, which would set the step.
     pulls = gradients @ directions.T
     stiffness, axes = np.linalg.eigh(pulls.T @ pulls / len(pulls))
     directions = (axes / np.sqrt(np.maximum(stiffness / _STIFFEST, 1))) @ axes.T @ directions

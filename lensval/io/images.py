@@ -86,7 +86,8 @@ def _choose(path: str, hdus: fits.HDUList, wanted: str, preferred: Sequence[str]
         return next(iter(images.values()))
     listed = ", ".join(f"{i} ({hdu.name})" for i, hdu in images.items()) or "none"
     raise InputError(
-        f"{path}: its 2-D images are {listed}; choose one by number, as in {Path(path).name}[{min(images, default=1)}]"
+        f"{path}: its 2-D images are {listed}; choose one by number, "
+        f"as in {Path(path).name}[{min(images, default=1)}]"
     )
 
 

@@ -31,7 +31,7 @@ class Table:
     units: dict[str, Any]  # of the columns for which the file states one
 
     def numbers(self, names: Sequence[str], **units: str) -> dict[str, NDArray[np.float64]]:
-        """These columns as numbers, converted to any `units`. Empty cells and absent columns are NaN."""
+        """These columns as numbers, in any `units`. Empty cells and absent columns are NaN."""
         cells = {name: self.columns.get(name, [""] * len(self.places)) for name in names}
         # Beside decimal points, the comma of 1,234 could as well separate thousands.
         decimal_comma = not any("." in cell for column in cells.values() for cell in column)

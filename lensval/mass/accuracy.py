@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 # Axis ratios down to which a series length is compiled: few, so that shapes share compiled code.
 _AXIS_RATIOS = (0.999, 0.66, 0.3, 0.2, 0.1)
 _TRACED_AXIS_RATIO = 0.2
+MAX_RADIAL_RANGE = 256  # Beyond it, one polynomial loses digits to round-off.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Accuracy:
     tolerance: float = 1e-10
     min_axis_ratio: float | None = None
     radial_range: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.radial_range and not 1 < self.radial_range <= MAX_RADIAL_RANGE:
+            raise ValueError(f"radial_range must lie between 1 and {MAX_RADIAL_RANGE}")
 
     @property
     def max_ellipticity(self) -> float:

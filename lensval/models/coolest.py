@@ -17,7 +17,7 @@ Profile = tuple[str, dict[str, Any]]
 
 
 def to_coolest(fit: StoredFit) -> dict[str, Any]:
-    """Point estimates are the best fit. Its shear is about the origin, so the source is moved to match."""
+    """Point estimates are the best fit. Its shear is about the origin, so the source is moved."""
     settings, values = fit.config.model, fit.values
     shear = complex(values["gamma1"], values["gamma2"])
     moved = shear * complex(values["center_x"], -values["center_y"])
@@ -140,7 +140,7 @@ def _entity(
 def _profile(
     fit: StoredFit, identity: str, kind: str, entries: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """An entry is a value, or the name of one of our parameters, whose posterior is then written too."""
+    """An entry is a value, or the name of one of our parameters, which adds its posterior."""
 
     def parameter(key: str, entry: Any) -> dict[str, Any]:
         named = isinstance(entry, str)

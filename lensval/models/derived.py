@@ -76,7 +76,7 @@ def derive(
 
 
 def halo_masses(settings: ModelSettings, values: Values) -> dict[str, Floats]:
-    """M200, its concentration, and Mvir, of the spherical halo with rho_s = kappa_s Sigma_crit / r_s."""
+    """M200, its concentration, and Mvir, of the sphere with rho_s = kappa_s Sigma_crit / r_s."""
     cosmology, z = FlatLCDM(values["H0"], values["Omega_m"]), settings.z_lens
     kpc, critical, surface = jax.device_get(_scales(cosmology, z, settings.z_source))
     r_s = values["r_s"] * kpc

@@ -149,4 +149,4 @@ def _profile(name: str, keywords: Keywords) -> mass.Profile:
         case "NFW" | "NFW_ELLIPSE_CSE":
             kappa_s = own.pop("alpha_Rs") / (4 * own["r_s"] * (1 - np.log(2)))
             return mass.GNFW(kappa_s, gamma_in=1.0, **own)
-    raise InputError(f"lenstronomy's mass profile {name} has no counterpart; see docs/exchange.md")
+    raise InputError(f"lenstronomy's mass profile {name} has no counterpart; see docs/fitting.md")

@@ -20,7 +20,7 @@ MAX_STARS = 200
 
 
 def read_stars(paths: Sequence[Path]) -> tuple[Floats, Floats]:
-    """Images and noise from SCI and ERR. Pixels that are not finite, or are set in MASK, are masked."""
+    """Images and noise from SCI and ERR. Pixels set in MASK, or not finite, are masked."""
     if not 2 <= len(paths) <= MAX_STARS:
         raise InputError(f"give 2 to {MAX_STARS} stars")
     images, sigmas = [], []

@@ -44,7 +44,7 @@ class Mock(NamedTuple):
 
 def simulate(scenario: Scenario, seed: int) -> Mock:
     """Solve the lens equation, render with finer rays and series than a fit uses, and add noise."""
-    # A stream for each part, so that scenarios which differ in one part share the noise of the rest.
+    # A stream for each part, so scenarios that differ in one part share the noise of the rest.
     for_truth, for_host, for_pixels, for_points, for_spectra = np.random.default_rng(seed).spawn(5)
     truths, instrument = Truths(scenario), scenario.instrument
     truth, images = truths.draw(seed, for_truth)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from lensval import light, mass
 from lensval.lensing import Lens
@@ -55,6 +56,13 @@ def lens_light_names(settings: ModelSettings) -> tuple[str, ...]:
     if settings.lens_light == "sersic":
         return tuple(f"light_{name}" for name in _SERSIC)
     return tuple(f"light_{name}_{i + 1}" for i in range(settings.gaussians) for name in _GAUSSIAN)
+
+
+def lit_parts(settings: ModelSettings, names: Iterable[str]) -> tuple[bool, ...]:
+    """For the Sersic profile or each Gaussian of the lens light, whether `names` touch it."""
+    touched = np.isin(lens_light_names(settings), list(names))
+    parts = 1 if settings.lens_light == "sersic" else settings.gaussians
+    return tuple(touched.reshape(parts, -1).any(axis=1).tolist())
 
 
 def held_names(settings: ModelSettings) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ _DETECTION = 5  # times the sky's noise
 
 
 def find_quasars(observation: Observation, labels: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """The sharpest peaks, labelled from the brightest down: as many as `labels`, or all, as A, B..."""
+    """The sharpest peaks, from the brightest down: as many as `labels`, or all, as A, B..."""
     sharp, (x, y) = _sharpness(observation), observation.grid.coordinates()
     peaks = (sharp == ndimage.maximum_filter(sharp, 5)) & (np.hypot(x, y) > _LENS_REACH)
     peaks &= sharp > _DETECTION * observation.sky_noise

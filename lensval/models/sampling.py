@@ -32,7 +32,7 @@ from lensval.numerics.quadrature import Floats
 from lensval.numerics.threads import map_batches, stack_map
 
 Progress = Callable[[str], object]
-_RUNS, _CHAINS, _WARMUP = 4, 4, 100
+_RUNS, _CENTRES, _CHAINS, _WARMUP = 4, 2, 4, 100
 
 # The data leave the radial profile loose, and also the widths of the blended inner Gaussians.
 _LOOSE = [["r_s", "gamma_in", "ml_gradient"], ["light_sigma_[12]"]]
@@ -55,28 +55,37 @@ def sample_posterior(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Posterior:
-    theta = best.optimum.theta
-    progress("adapting the proposals")
-    proposals, plausible = adapt_runs(best, prior, rng)
-    # Compress again, now that it is known where the posterior lies.
-    linear = Linearisation(
-        model, choose_anchors(model, theta, plausible.theta), evaluate(model, theta)
-    )
-    ridge = build_ridge(linear.surrogate(), prior, theta)
-    if sampler.method == "fast":
+    for _ in range(_CENTRES):
+        theta = best.optimum.theta
+        progress("adapting the proposals")
+        proposals, plausible = adapt_runs(best, prior, rng)
+        # Compress again, now that it is known where the posterior lies.
+        anchors = choose_anchors(model, theta, plausible.theta)
+        linear = Linearisation(model, anchors, evaluate(model, theta))
+        ridge = build_ridge(linear.surrogate(), prior, theta)
+        if sampler.method != "fast":
+            break
         progress("weighting by the exact likelihood")
-        posterior = importance.sample(
-            ridge,
-            prior,
-            proposals,
-            partial(_log_likelihoods, model, float32=sampler.float32),
-            sampler.ess,
-            rng,
-        ).posterior(prior)
-        if diagnose(posterior)["converged"] or not sampler.fall_back:
+        exact = partial(_log_likelihoods, model, float32=sampler.float32)
+        draws = importance.sample(ridge, prior, proposals, exact, sampler.ess, rng)
+        if diagnose(posterior := draws.posterior(prior))["converged"]:
             return posterior
+        # Most of the posterior can lie far from its peak, as where the halo nearly vanishes.
+        theta = _typical(draws)
+        linear = Linearisation(model, anchors, evaluate(model, theta))
+        best = BestFit(best.optimum._replace(theta=theta), linear.surrogate())
+    if sampler.method == "fast" and not sampler.fall_back:
+        return posterior
     progress("running exact NUTS, which can take hours for a composite lens")
     return _exact_chains(model, prior, ridge, plausible.coordinates, sampler.draws, rng)
+
+
+def _typical(draws: importance.Draws) -> Floats:
+    """The draw nearest their weighted mean, which may itself lie off a curved ridge."""
+    theta, weights = np.concatenate(draws.theta), tempered(draws.log_weights.ravel(), SNAPSHOTS)
+    squares = (theta - weights @ theta) ** 2
+    distance = squares @ (1 / (weights @ squares + 1e-20))
+    return theta[np.argmin(np.where(weights >= weights.mean(), distance, np.inf))]
 
 
 def adapt_runs(

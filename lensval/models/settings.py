@@ -99,7 +99,7 @@ class Sampler(Table):
     """Sampling goes on until the ESS is `ess`, or a pixel source's chain has run for `minutes`.
 
     With a Sersic host, `nuts` runs four chains of `draws` each. `paper_effort` scales the SVI steps
-    and the warm-up of `paper`. `float32` lowers the precision of a Sersic host's importance weights.
+    and the warm-up of `paper`. `float32` is for a Sersic host's importance weights.
     """
 
     method: Literal["fast", "nuts", "paper"] = "fast"

@@ -1,4 +1,4 @@
-"""A cheap stand-in for the likelihood, in which the image's part is a Gaussian in a few features."""
+"""A cheap stand-in for the likelihood, whose image part is a Gaussian in a few features."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Quadratic:
         self._slope = slope / unit @ self._axes
 
     def as_residuals(self, damping: float = 0.0) -> tuple[Floats, Floats]:
-        """The root and target for which it is -|root @ features - target|^2 / 2, plus a constant."""
+        """The root and target that make it -|root @ features - target|^2 / 2 plus a constant."""
         strength = np.sqrt(np.maximum(self._strengths, 1e-14) + damping)
         root = strength[:, None] * self._axes.T * self._scale
         return root, self._slope / strength + root @ self._origin

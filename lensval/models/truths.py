@@ -58,7 +58,7 @@ class Truths:
         self.accuracy = series_accuracy(scenario.model, largest, tolerance=1e-8)
 
     def draw(self, seed: int, rng: np.random.Generator) -> tuple[dict[str, float], Images]:
-        """One truth and its bright images. The seed, modulo their number, picks the grid's point."""
+        """One truth and its bright images. The seed, modulo their number, picks a grid point."""
         scenario = self.scenario
         point = list(product(*scenario.grid.values()))[seed % scenario.period]
         prior = self.prior.holding(dict(zip(scenario.grid, point, strict=True)))

@@ -33,6 +33,11 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def take(values: Array, indices: Array) -> Array:
+    """`values[indices]`, without the checks that would stop XLA from vectorising it."""
+    return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def stored(tree: Tree) -> Tree:
     """The same arrays, but computed once and kept in memory, as are their derivatives.
 

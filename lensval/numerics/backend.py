@@ -4,19 +4,25 @@ With those fusions, jaxlib 0.12.2 can return about half of a sum from identical 
 faults are reported for 0.10.2 and 0.11.2 (jax-ml/jax issues 39103 and 39741).
 """
 
+import gc
 import os
 import sys
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+_WIDTH_OPTION = "xla_cpu_prefer_vector_width"
+_MANY_MAPS = 40_000
 
 
 def configure() -> None:
     """Apply both settings, whether or not JAX has been imported or run."""
     flags = os.environ.get("XLA_FLAGS", "").split()
     kept = [flag for flag in flags if FUSION_OPTION not in flag]
-    os.environ["XLA_FLAGS"] = " ".join([*kept, f"--{FUSION_OPTION}="])
+    # XLA would use half the width of AVX-512.
+    wide = [] if any(_WIDTH_OPTION in flag for flag in kept) else [f"--{_WIDTH_OPTION}=512"]
+    os.environ["XLA_FLAGS"] = " ".join([*kept, *wide, f"--{FUSION_OPTION}="])
     os.environ["JAX_ENABLE_X64"] = "1"
     if "jax" in sys.modules:
         _configure_imported_jax()
@@ -37,6 +43,19 @@ def _configure_imported_jax() -> None:
     vars(sys.modules[get_compile_options.__module__])["get_compile_options"] = without_fusions
     jax.config.update("jax_enable_x64", True)
     jax.clear_caches()
+
+
+def make_room() -> None:
+    """Drop compiled code if there is much of it. Call this between the stages of long work.
+
+    Each compiled kernel holds memory maps. Linux allows 65,530, and beyond them XLA aborts.
+    """
+    import jax
+
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > _MANY_MAPS:
+        jax.clear_caches()
+        gc.collect()
 
 
 def cache_compilations() -> None:

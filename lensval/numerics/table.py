@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lensval.numerics.arrays import take
 from lensval.numerics.quadrature import Floats
 
 
@@ -62,8 +63,7 @@ class Panels(NamedTuple):
         def at(powers: Array) -> Array:
             value = jnp.zeros(())
             for power in powers:
-                local = power.at[panel].get(mode="promise_in_bounds", wrap_negative_indices=False)
-                value = value * offset + local
+                value = value * offset + take(power, panel)
             return value
 
         return Functions(jnp.asarray(coefficients), at)
@@ -72,7 +72,7 @@ class Panels(NamedTuple):
 def one_panel(
     functions: Callable[[Array], Array], s: Array, widest: float, order: int
 ) -> Functions:
-    """The rows of `functions(s)` as polynomials over the span of s, or NaN if that is over `widest`.
+    """The rows of `functions(s)` as polynomials over the span of s, or NaN if it exceeds `widest`.
 
     Their coefficients are the same at every point, so XLA vectorises them fully.
     """

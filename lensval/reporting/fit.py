@@ -48,7 +48,7 @@ def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
 def against_published(
     configuration: dict[str, Any], results: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """Each published value that we have too, and the difference over the errors that face each other."""
+    """Each published value that we have too, and the difference over the facing errors."""
     first = (results.get("epl") or {}).get("parameters", {})
     ours = results["parameters"] | {f"epl.{name}": row for name, row in first.items()}
     rows = []

@@ -84,7 +84,7 @@ def test_a_bound_method_can_be_compiled():
     np.testing.assert_allclose(jax.jit(mass.SIS(2.0).deflection)(3.0, 4.0), (1.2, 1.6))
 
 
-@pytest.mark.parametrize("ratio", [4, 64, 1000])
+@pytest.mark.parametrize("ratio", [4, 64, 256])
 @pytest.mark.parametrize(("gamma_in", "r_s"), [(0.2, 1.0), (2.2, 2.0), (1.3, 20.0)])
 def test_a_promised_range_of_radii_costs_a_halo_no_accuracy(ratio, gamma_in, r_s):
     z = np.geomspace(3 / ratio, 3, 60) * np.exp(1j * np.arange(60))

@@ -45,7 +45,7 @@ def test_a_halo_holds_its_mass_and_its_overdensity_by_direct_integration(gamma_i
     assert found["M200"] == pytest.approx(
         200 * critical * 4 / 3 * np.pi * (found["concentration"] * r_s * kpc) ** 3, rel=1e-6
     )
-    # lenstronomy's constants differ from astropy's in the fourth digit, so compare in its units too.
+    # lenstronomy's constants differ from astropy's in the fourth digit, so use its units too.
     assert found["M200"] == pytest.approx(integral, rel=1e-3)
     surface = float(FlatLCDM(TRUTH["H0"], TRUTH["Omega_m"]).critical_surface_density(*Z))
     assert found["M200"] == pytest.approx(integral * surface / COSMOS.sigma_crit_angle, rel=1e-6)
@@ -104,7 +104,7 @@ def test_a_sheet_pulls_on_no_star_and_a_mass_sheet_transform_scales_the_dispersi
 
 
 def test_all_the_light_in_an_isothermal_sphere_has_its_dispersion():
-    """sigma^2 = 2/3 sigma_SIS^2 for any round tracer, with theta_E = 4 pi sigma_SIS^2 D_ls / (c^2 D_s)."""
+    """sigma^2 = 2/3 s^2 for any round tracer, with theta_E = 4 pi s^2 D_ls / (c^2 D_s)."""
     settings = PAPER.model.revised(mass="epl")
     values = (
         TRUTH

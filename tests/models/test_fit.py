@@ -290,7 +290,8 @@ def test_single_precision_weights_give_the_same_posterior():
     shifts = [abs(single.mean(n) - double.mean(n)) / double.std(n) for n in double.draws]
     errors = (single.draws["log_likelihood"] - double.draws["log_likelihood"]).ravel()
     print(
-        f"worst shift {max(shifts):.3f} sigma; ln L scatters by {np.sqrt(np.cov(errors, aweights=double.weights)):.3f}"
+        f"worst shift {max(shifts):.3f} sigma; "
+        f"ln L scatters by {np.sqrt(np.cov(errors, aweights=double.weights)):.3f}"
     )
     assert max(shifts) < 0.1
 

@@ -22,7 +22,7 @@ from lensval.models.psf_error import with_psf_error
 TINY = """
 extends = "wfi2033-small-pixels"
 known = ["light_*", "theta_E_*"]
-fitted = { source_pixels = 24, supersampling = 1 }
+fitted = { source_pixels = 24, supersampling = 3 }
 sampler = { minutes = 0.001, ess = 400 }
 
 [instrument]
@@ -33,7 +33,7 @@ wavelength = 2.5
 blur = 0.05
 given_blur = 0.045
 sky_noise = 0.3
-supersampling = 2
+supersampling = 4
 """
 
 
@@ -154,7 +154,8 @@ def test_the_papers_method_runs_every_stage(tiny, tmp_path):
 def test_the_default_agrees_with_an_exact_chain_on_an_anchored_mock(tmp_path):
     """Medians within 0.15 sigma and widths within 15 %, each plus three Monte Carlo errors."""
     (tmp_path / "s.toml").write_text(
-        'extends = "pixel-recovery"\nknown = ["light_*", "r_s", "kappa_ext", "upsilon", "Omega_m", "theta_E_*"]'
+        'extends = "pixel-recovery"\n'
+        'known = ["light_*", "r_s", "kappa_ext", "upsilon", "Omega_m", "theta_E_*"]'
     )
     run("simulate", tmp_path / "s.toml", "--out", tmp_path)
     assert run("fit", tmp_path / "fit.toml", "--out", tmp_path / "fast").exit_code == 0

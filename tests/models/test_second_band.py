@@ -50,7 +50,8 @@ def test_a_known_colour_gradient_is_recovered(tmp_path):
         run("simulate", tmp_path / f"{band}.toml", "--seed", seed, "--out", tmp_path / band)
     run("fit", tmp_path / "blue" / "fit.toml", "--out", tmp_path / "fit")
     (tmp_path / "red" / "band.toml").write_text(
-        '[data]\nimage = "image.fits"\nnoise = "noise.fits"\npsf = "psf.fits"\npixel_scale = 0.06\nzero_point = 27.5'
+        '[data]\nimage = "image.fits"\nnoise = "noise.fits"\npsf = "psf.fits"\n'
+        "pixel_scale = 0.06\nzero_point = 27.5"
     )
     run("colour", tmp_path / "fit", tmp_path / "red" / "band.toml", "--out", tmp_path / "colour")
     found = json.loads((tmp_path / "colour" / "summary.json").read_text())

@@ -1,5 +1,6 @@
 """Which rays see the source, and the grid that they land on."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,12 @@ class Arcs(NamedTuple):
     size: Any
     center: Any
     cell: Any
+    centers: np.ndarray  # of the mass, as x + i y
+
+
+def shared_size(count: int) -> int:
+    """The next of a few sizes, which lets the fits of a campaign share compiled code."""
+    return math.ceil(_GROWTH ** math.ceil(math.log(max(count, 1), _GROWTH)))
 
 
 def find_mask(observation: Observation, host: Floats, center: Any, ring: float) -> np.ndarray:
@@ -38,9 +45,7 @@ def find_mask(observation: Observation, host: Floats, center: Any, ring: float) 
     allowed &= (radius > _ANNULUS[0]) & (radius < _ANNULUS[1])
     bright = host > _ISOPHOTE * observation.sky_noise
     distance = np.where(allowed & bright.any(), ndimage.distance_transform_edt(~bright), np.inf)
-    # Growing it to one of a few sizes lets the fits of a campaign share compiled code.
-    count = _GROWTH ** np.ceil(np.emath.logn(_GROWTH, max(np.sum(distance <= 2), 1)))
-    order = np.lexsort((-host.ravel(), distance.ravel()))[: int(count)]
+    order = np.lexsort((-host.ravel(), distance.ravel()))[: shared_size(np.sum(distance <= 2))]
     return np.isin(np.arange(host.size), order).reshape(host.shape) & np.isfinite(distance)
 
 
@@ -49,6 +54,7 @@ def lay_out(
     mask: np.ndarray,
     host: Floats,
     traced: Floats,
+    centers: Any,
 ) -> Arcs:
     """A square round the traced mask, with the paper's rule for its size.
 
@@ -71,4 +77,4 @@ def lay_out(
     rule = side / (_SPACINGS_PER_PIXEL * settings.supersampling * spacing) + 1
     size = settings.source_pixels or np.clip(rule, _LEAST_SIZE, _RULE_LIMIT)
     size = int(np.clip(round(size * settings.source_refinement), 8, MAX_SOURCE_PIXELS))
-    return Arcs(places, size, (low + high) / 2, side / (size - 1))
+    return Arcs(places, size, (low + high) / 2, side / (size - 1), np.asarray(centers))

@@ -33,8 +33,8 @@ _LEAST_LOG_POWER, _FAR = -30, 1e3
 class Chart(Module):
     """A position is the model's `names`, then the source on its pixels, and then the PSF.
 
-    Parameters are standard normals, which have no bounds, or if `natural` their own values, in which
-    the posterior's narrow ridges are straight.
+    Parameters are standard normals, which have no bounds, or if `natural` their own values, in
+    which the posterior's narrow ridges are straight.
     """
 
     model: PixelModel
@@ -105,7 +105,7 @@ class Chart(Module):
         return normals, jnp.where(self.natural, log_slope, 0)
 
     def _frame(self, normals: Array) -> tuple[Array, Array]:
-        """The reference's modes under these Matern parameters, and the log of a departure's factor."""
+        """The reference's modes under these Matern parameters, and a departure's log factor."""
         fall = (self.log_power - log_spectrum(self.model, normals)) / 2
         return self.white * jnp.exp(fall), (1 - self.share) * fall
 
@@ -119,7 +119,7 @@ def log_spectrum(model: PixelModel, normals: Any) -> Array:
 
 
 class Leverage(NamedTuple):
-    """How strongly the data pull, over the prior: a function of wavenumber times one of position."""
+    """The data's pull over the prior's: a function of wavenumber times one of position."""
 
     modes: Floats
     levels: Floats  # quantiles of the factor over the source's pixels
@@ -146,7 +146,7 @@ def fit_chart(
     coverage = uniform_filter(np.mean(source.transform(pulls) ** 2, axis=0), 3)
     levels = np.quantile(coverage, (np.arange(_LEVELS) + 0.5) / _LEVELS) / coverage.mean()
     leverage = Leverage(np.abs(modes), np.abs(levels))
-    # What the data leave free of a mode is in the dark parts, but rescaling it moves the bright ones.
+    # A mode is free only in the source's dark parts, but rescaling it moves the bright ones.
     share = 1 / (1 + leverage.modes * np.mean(1 / (1 + leverage.each()), axis=-1))
     typical = np.exp(np.mean([point.correction for point in points], axis=0))
     gain = np.maximum(np.sqrt(np.mean(psf**2, axis=0)) / typical, least)

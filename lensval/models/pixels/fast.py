@@ -59,7 +59,7 @@ def optimise(
 def _likelier_spectrum(
     model: PixelModel, latents: Latents, leverage: Leverage
 ) -> tuple[Latents, float]:
-    """The same source under Matern parameters of a higher Laplace evidence, and the rise in its log."""
+    """The same source under Matern parameters of a higher Laplace evidence, and its log's rise."""
     matern, before = np.isin(model.names, MATERN), np.asarray(log_spectrum(model, latents.normals))
 
     def moved(own: Floats) -> tuple[Latents, Floats]:

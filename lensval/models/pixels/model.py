@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,15 +13,18 @@ from jax import Array
 from lensval.imaging import gaussian_log_likelihood
 from lensval.inference.priors import Prior
 from lensval.inference.quantiles import Quantiles
+from lensval.models import parameters
 from lensval.models.model import LensModel
 from lensval.models.observation import Observation
 from lensval.models.pixels import source
 from lensval.models.pixels.arcs import MARKERS, Arcs
-from lensval.models.scene import Trace
-from lensval.numerics.arrays import Module, floats
+from lensval.models.pixels.lattice import Lattice
+from lensval.models.rays import prepare_rays
+from lensval.models.scene import Pair, Scene, Trace
+from lensval.numerics.arrays import Module, floats, stored
 from lensval.numerics.quadrature import Floats
 
-# A shift of the PSF is the same as a shift of everything else, so its core is held to this, in pixels.
+# Shifting the PSF is the same as shifting all else, so its core is held to this, in pixels.
 _CENTRING = 0.01
 _WALL = 0.2
 
@@ -51,6 +55,7 @@ class LinearRays(NamedTuple):
 class Picture(NamedTuple):
     values: dict[str, Array]
     trace: Trace | None
+    rays: Pair
     source: Array
     psf: Array
     image: Array
@@ -59,7 +64,7 @@ class Picture(NamedTuple):
 class PixelModel(Module):
     """The parameters named in `free` are sampled, and the rest held at `held`.
 
-    With `linear`, the rays come from its amplitudes and not from the mass, and only the image counts.
+    With `linear`, the rays come from its amplitudes, not from the mass, and only the image counts.
     """
 
     lens: LensModel
@@ -68,6 +73,9 @@ class PixelModel(Module):
     quantiles: Quantiles
     held: dict[str, Array]
     places: Array
+    lattice: Lattice
+    lit: tuple[bool, ...] = eqx.field(static=True)  # the parts of the lens light that can change
+    steady_light: Array  # and the rest, at every sub-pixel
     grid: source.SourceGrid
     unit: Array  # the sky's noise, as a surface brightness
     psf: Array
@@ -91,6 +99,9 @@ class PixelModel(Module):
         given = {**values, **prior.fixed}
         self.held = {name: floats(given[name]) for name in prior.names if name not in self.free}
         self.places = jnp.asarray(arcs.places, jnp.int32)
+        self.lattice = Lattice(lens.scene.camera.rays, arcs)
+        self.lit = parameters.lit_parts(lens.scene.settings, self.free)
+        self.steady_light = _lens_light(lens.scene, given, tuple(not lit for lit in self.lit))
         interpolation = lens.scene.settings.source_interpolation
         self.grid = source.SourceGrid(
             int(arcs.size), interpolation, floats(arcs.center), floats(arcs.cell)
@@ -107,7 +118,7 @@ class PixelModel(Module):
         )
 
     def with_wall(self) -> "PixelModel":
-        """For building a metric, which must foresee the curvature of a dark pixel that lights up."""
+        """For a metric, which must foresee the curvature of a dark pixel that lights up."""
         return eqx.tree_at(lambda model: model.wall, self, jnp.asarray(_WALL))
 
     def latents(self, state: State) -> Latents:
@@ -138,21 +149,24 @@ class PixelModel(Module):
         else:
             trace = scene.trace(values, scene.rays)
             rays = trace.rays
+        u, v = stored(tuple(map(self.lattice, rays)))
         if self.corrects_psf:
             psf = psf * jnp.exp(latents.correction)
             psf = psf / psf.sum()
             scene = replace(scene, camera=scene.camera.with_psf(psf))
         pixels = self.unit * source.positive_field(values, latents.white, self.wall)
         sky = (
-            scene.lens_light(values, scene.sub_pixels)
+            (self.steady_light + _lens_light(scene, values, self.lit))
             .at[self.places]
-            .add(self.grid.read(pixels, *rays), unique_indices=True, mode="promise_in_bounds")
+            .add(
+                self.grid.read(pixels, u, v), mode="promise_in_bounds", wrap_negative_indices=False
+            )
         )
-        return Picture(values, trace, pixels, psf, scene.render(values, sky))
+        return Picture(values, trace, (u, v), pixels, psf, scene.render(values, sky))
 
     def __call__(self, latents: Latents) -> tuple[tuple[Array, ...], Array]:
         """Residuals, the pixels' first, and the rest of the log posterior."""
-        values, trace, _, psf, image = self.picture(latents)
+        values, trace, _, _, psf, image = self.picture(latents)
         points = jnp.zeros(0) if trace is None else self.lens.point_residuals(trace)
         pixels = (image - self.lens.image) * self.lens.inverse_sigma
         return (pixels, points, self._drift(psf), *latents), source.log_smoothness_prior(values)
@@ -171,10 +185,27 @@ class PixelModel(Module):
 
 
 def on_arcs(lens: LensModel, arcs: Arcs) -> LensModel:
-    """The same model, tracing only the arcs' rays."""
-    if lens.scene.rays.markers:
+    """The same model, tracing only the rays that the arcs' lattice needs."""
+    if (scene := lens.scene).rays.markers:
         return lens
-    return eqx.tree_at(lambda m: m.scene.rays, lens, lens.scene.rays.subset(arcs.places, MARKERS))
+    xy = Lattice(scene.camera.rays, arcs).xy
+    rays = prepare_rays(scene.settings, scene.known_light, scene.accuracy, xy)
+    return eqx.tree_at(lambda model: model.scene.rays, lens, replace(rays, markers=MARKERS))
+
+
+def _lens_light(scene: Scene, values: parameters.Values, parts: tuple[bool, ...]) -> Array:
+    """That of these parts, at every sub-pixel."""
+    if not any(parts):
+        return jnp.zeros(scene.sub_pixels.shape[1])
+    light = parameters.build_lens_light(scene.settings, values)
+    if not all(parts):
+        light = jax.tree.map(lambda column: column[np.array(parts)], light)
+    return _brightness(light, scene.sub_pixels)
+
+
+@jax.jit
+def _brightness(light: Any, xy: Array) -> Array:
+    return light.brightness(*xy)
 
 
 _values = eqx.filter_jit(PixelModel.values)

@@ -43,7 +43,7 @@ def fit_pixels(
     folder: Path | None = None,
     earlier: Path | None = None,
 ) -> Fit:
-    """Stages are stored in `folder`, and taken from there or from `earlier` where they still hold."""
+    """Stages are stored in `folder`, and taken from there or `earlier` if they still hold."""
     baseline = _baseline(config)
     store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
     store = store.depending_on([_settings(baseline), observation.digest, seed])

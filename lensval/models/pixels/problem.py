@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
-from lensval.mass import Accuracy
+from lensval.mass.accuracy import MAX_RADIAL_RANGE, Accuracy
 from lensval.models import parameters
 from lensval.models.fit import Fit, judge_points
 from lensval.models.model import LensModel
@@ -17,11 +18,13 @@ from lensval.models.observation import Observation
 from lensval.models.pixels import features
 from lensval.models.pixels.arcs import MARKERS, Arcs
 from lensval.models.pixels.chains import Sampled
+from lensval.models.pixels.lattice import Lattice
 from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.priors import build_prior
 from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
+MAX_RAY_ERROR = 1e-4  # arcsec, from the lattice, at the best fit
 _CENTRE_MARGIN, _SHAPE_MARGIN = 0.15, 1.5  # arcsec that a halo may move; its factor on the radii
 
 
@@ -55,7 +58,7 @@ class Problem:
         linear: LinearRays | None = None,
         prior: Prior | None = None,
     ) -> PixelModel:
-        """With the parameters `held` at their `values`. A `prior` may fix more, with no recompiling."""
+        """The parameters `held` keep their `values`. A `prior` fixes more with no recompiling."""
         free = [name for name in self.prior.marginals if name not in held]
         lens = self.lens if linear else self._near(values)
         return PixelModel(
@@ -94,7 +97,14 @@ class Problem:
         lens, scene = self.lens, self.lens.scene
         points = judge_points(np.asarray(lens.point_residuals(features.trace(lens, theta))))
         whole = parameters.build_lens(scene.settings, lens.values(theta), scene.accuracy)
-        spread = np.sqrt(np.var(whole.ray_shoot(*scene.rays.xy[:, :MARKERS]), axis=1).sum())
+        traced = np.array(whole.ray_shoot(*scene.rays.xy))
+        spread = np.sqrt(np.var(traced[:, :MARKERS], axis=1).sum())
+        interpolated = jax.jit(jax.vmap(Lattice.__call__, (None, 0)))(
+            Lattice(scene.camera.rays, self.arcs), traced
+        )
+        exact = whole.ray_shoot(*np.asarray(scene.sub_pixels)[:, self.arcs.places])
+        error, found = float(np.abs(np.subtract(interpolated, exact)).max()), details["diagnostics"]
+        found |= {"ray_error": error, "converged": found["converged"] and error <= MAX_RAY_ERROR}
         mask = np.zeros(scene.camera.rays.shape[1:])
         mask.flat[self.arcs.places] = 1
         finer = scene.settings.supersampling
@@ -112,6 +122,8 @@ class Problem:
         if self.config.model.mass == "epl" or radii.min() < 1.5 * _CENTRE_MARGIN:
             return self.lens
         ratio = _SHAPE_MARGIN * (radii.max() + _CENTRE_MARGIN) / (radii.min() - _CENTRE_MARGIN)
+        if ratio > MAX_RADIAL_RANGE:
+            return self.lens
         accuracy = replace(
             self.lens.scene.accuracy, radial_range=2 ** float(np.ceil(np.log2(ratio)))
         )

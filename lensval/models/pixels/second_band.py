@@ -21,7 +21,7 @@ from lensval.models.model import LensModel
 from lensval.models.observation import Observation
 from lensval.models.pixels import fast
 from lensval.models.pixels.arcs import MARKERS, find_mask, lay_out
-from lensval.models.pixels.model import LinearRays, PixelModel, State
+from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.pixels.stages import Stages
 from lensval.models.pixels.start import first_source
 from lensval.models.priors import build_prior
@@ -102,9 +102,11 @@ def fit_second_band(
     before = np.array([[first.values[f"{axis}_{label}"] for label in labels] for axis in "xy"])
     source = np.mean(whole.ray_shoot(*before), axis=1)
 
+    def shift(values: dict[str, float]) -> Floats:
+        return np.mean(np.array(lens.scene.quasars(values)[:2]) - before, axis=1)
+
     def traced(xy: Any, values: dict[str, float]) -> Floats:
-        shift = np.mean(np.array(lens.scene.quasars(values)[:2]) - before, axis=1)
-        return np.array(whole.ray_shoot(*(np.reshape(xy, (2, -1)) - shift[:, None])))
+        return np.array(whole.ray_shoot(*(np.reshape(xy, (2, -1)) - shift(values)[:, None])))
 
     # The first fit's source lies within its reach of the quasar.
     offsets = np.hypot(*(traced(observation.grid.coordinates(), guess) - source[:, None]))
@@ -117,10 +119,17 @@ def fit_second_band(
         mask = find_mask(
             observation, 1e3 * observation.sky_noise * host, (0, 0), np.hypot(*before).mean()
         )
-    arcs = lay_out(config.model, mask, host, traced(lens.scene.sub_pixels, guess))
+    arcs = lay_out(
+        config.model,
+        mask,
+        host,
+        traced(lens.scene.sub_pixels, guess),
+        whole.centers() + shift(guess) @ [1, 1j],
+    )
+    lens = on_arcs(lens, arcs)
 
     def model(values: dict[str, float], corrects_psf: bool) -> PixelModel:
-        rays = traced(lens.scene.sub_pixels, values)[:, arcs.places]
+        rays = traced(lens.scene.rays.xy, values)
         origin = floats(marker_frame(*rays[:, :MARKERS])(*rays))
         fixed = LinearRays(origin, floats(np.zeros((0, rays.size))))
         return PixelModel(lens, observation, arcs, prior, values, free, corrects_psf, fixed)

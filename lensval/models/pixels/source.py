@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from lensval.models.parameters import Values
+from lensval.numerics.arrays import stored, take
 from lensval.numerics.quadrature import Floats
 
 KNEE = 0.44  # of the softplus, in units of the sky's noise: the paper's 1 / h = 0.01 at its 0.0226
@@ -82,18 +83,21 @@ class SourceGrid(eqx.Module):
         taps = 3 if self.interpolation == "quadratic" else 2
         side, padded = self.size + 2 * taps, jnp.pad(pixels, taps).ravel()
 
-        def weights(position: Array, center: Array) -> tuple[Array, list[Array]]:
+        def locate(position: Array, center: Array) -> tuple[Array, Array]:
             place = (position - center) * (1 / self.cell) + (side + 1 - taps) / 2
             place = jnp.clip(place, 0, side - taps)
             first = jnp.nan_to_num(place).astype(jnp.int32)
-            f = place - first
-            return first, [1 - f, f] if taps == 2 else [(1 - f) ** 2 / 2, 0.5 + f - f**2, f**2 / 2]
+            return first, place - first
 
-        (column, across), (row, up) = weights(u, self.center[0]), weights(v, self.center[1])
-
-        def at(i: int, j: int) -> Array:
-            index = padded.at[(row + i) * side + column + j]
-            return index.get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-        rows = [sum(w * at(i, j) for j, w in enumerate(across)) for i in range(taps)]
-        return jnp.asarray(sum(w * line for w, line in zip(up, rows, strict=True)))
+        (column, across), (row, up) = locate(u, self.center[0]), locate(v, self.center[1])
+        index, *fractions = stored((row * side + column, across, up))
+        of_columns, of_rows = (
+            [1 - f, f] if taps == 2 else [(1 - f) ** 2 / 2, 0.5 + f - f**2, f**2 / 2]
+            for f in fractions
+        )
+        # Shifting the pixels is cheaper than shifting every ray's index.
+        rows = [
+            sum(w * take(padded[i * side + j :], index) for j, w in enumerate(of_columns))
+            for i in range(taps)
+        ]
+        return jnp.asarray(sum(w * line for w, line in zip(of_rows, rows, strict=True)))

@@ -15,6 +15,7 @@ from lensval.models.pixels.chains import Sampled, Task
 from lensval.models.pixels.model import PixelModel, State, describe
 from lensval.models.sampling import Progress
 from lensval.models.settings import Sampler
+from lensval.numerics.backend import make_room
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Stages:
             start = perf_counter()
             return compute(self.rng(name)) | {"seconds": perf_counter() - start}
 
-        self.progress(name)
+        self._begin(name)
         return self.store.cached(name, timed)
 
     def optimise(
@@ -71,7 +72,7 @@ class Stages:
     def sample(
         self, name: str, model: PixelModel, states: list[State], judged: Collection[str]
     ) -> Sampled:
-        self.progress(name)
+        self._begin(name)
         task, starts = (
             Task(name, judged, self.sampler, self.store, self.progress),
             list(map(model.latents, states)),
@@ -82,6 +83,10 @@ class Stages:
             sampled = fast.sample(model, starts[0], task, self.rng(name))
         self.record(name, model.lens, sampled.maps | {"seconds": sampled.diagnostics["seconds"]})
         return sampled
+
+    def _begin(self, name: str) -> None:
+        make_room()
+        self.progress(name)
 
     def record(self, name: str, lens: Any, arrays: Arrays) -> None:
         residuals = (np.asarray(lens.image) - arrays["model"]) * np.asarray(lens.inverse_sigma)

@@ -49,7 +49,7 @@ def parametric_stage(
         mask = find_mask(observation, image - rest, center, ring)
     lens = parameters.build_lens(smooth.model, values, model.scene.accuracy)
     traced = np.array(lens.ray_shoot(*model.scene.sub_pixels))
-    arcs = lay_out(settings, mask, image - rest, traced)
+    arcs = lay_out(settings, mask, image - rest, traced, lens.centers())
 
     host = host_on_grid(values, arcs, traced)
     values |= _tidy_light(build_prior(smooth, observation), values)
