@@ -1,8 +1,11 @@
 """Other codes' quickest calls, each in its own environment. Each times itself, after compiling."""
 
+import os
 import time
 
 import numpy as np
+
+os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"  # as lensval has it
 
 
 class Timed:

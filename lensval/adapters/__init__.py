@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from lensval.io import InputError
-from lensval.numerics.backend import FUSION_OPTION
+from lensval.numerics.backend import plain_flags
 from lensval.protocol import CodeError, worker
 from lensval.protocol.remote import Remote
 
@@ -49,9 +49,8 @@ def load(
     if python is not None and shutil.which(python) is None:
         raise InputError(f"{python} is not a Python interpreter. Give a path like venv/bin/python.")
 
-    # The code runs with JAX as its users have it: without lensval's guard, which old ones refuse.
-    flags = [flag for flag in os.environ.get("XLA_FLAGS", "").split() if FUSION_OPTION not in flag]
-    jax = {"XLA_FLAGS": " ".join(flags), "JAX_ENABLE_X64": str(int(precision == "float64"))}
+    # The code runs with JAX as its users have it.
+    jax = {"XLA_FLAGS": plain_flags(), "JAX_ENABLE_X64": str(int(precision == "float64"))}
     options = [f", python={python!r}"] * bool(python) + [f", {precision=}"] * (
         precision != "float64"
     )

@@ -11,21 +11,27 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+_FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _WIDTH_OPTION = "xla_cpu_prefer_vector_width"
 _MANY_MAPS = 40_000
 
 
 def configure() -> None:
-    """Apply both settings, whether or not JAX has been imported or run."""
+    """Apply the settings, whether or not JAX has been imported or run."""
     flags = os.environ.get("XLA_FLAGS", "").split()
-    kept = [flag for flag in flags if FUSION_OPTION not in flag]
+    kept = [flag for flag in flags if _FUSION_OPTION not in flag]
     # XLA would use half the width of AVX-512.
     wide = [] if any(_WIDTH_OPTION in flag for flag in kept) else [f"--{_WIDTH_OPTION}=512"]
-    os.environ["XLA_FLAGS"] = " ".join([*kept, *wide, f"--{FUSION_OPTION}="])
+    os.environ["XLA_FLAGS"] = " ".join([*kept, *wide, f"--{_FUSION_OPTION}="])
     os.environ["JAX_ENABLE_X64"] = "1"
     if "jax" in sys.modules:
         _configure_imported_jax()
+
+
+def plain_flags() -> str:
+    """XLA_FLAGS without our options, which an older JAX would refuse."""
+    flags = os.environ.get("XLA_FLAGS", "").split()
+    return " ".join(f for f in flags if _FUSION_OPTION not in f and _WIDTH_OPTION not in f)
 
 
 def _configure_imported_jax() -> None:
@@ -36,7 +42,7 @@ def _configure_imported_jax() -> None:
     @wraps(get_compile_options)
     def without_fusions(*args: Any, **kwargs: Any) -> Any:
         options = get_compile_options(*args, **kwargs)
-        options.env_option_overrides = [*options.env_option_overrides, (FUSION_OPTION, "")]
+        options.env_option_overrides = [*options.env_option_overrides, (_FUSION_OPTION, "")]
         return options
 
     # `jax.jit(compiler_options=...)` would miss the user's own jit, and cannot be nested in one.

@@ -42,8 +42,8 @@ def test_a_campaign_opens_and_resumes(samples):
     store = Store(samples / "campaign")
     store.claim(read_summary(store.folder)["provenance"]["configuration"], force=False)
     bias = read_summary(store.folder)["scores"]["H0"]["bias"]["value"]
-    assert store.errors("H0", 3).mean() == pytest.approx(bias)
-    assert "Campaign of 3 mocks" in write_report(store.folder).read_text()
+    assert store.errors("H0", 2).mean() == pytest.approx(bias)
+    assert "Campaign of 2 mocks" in write_report(store.folder).read_text()
 
 
 def test_truths_a_checkpoint_and_a_benchmark_open(samples):

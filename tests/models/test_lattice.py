@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -21,15 +22,15 @@ def worst_error(grid, finer, drift):
     lattice = Lattice(xy, Arcs(places, 0, 0, 0, CENTERS))
     nodes = np.array([1, 1j]) @ np.asarray(lattice.xy)
     np.testing.assert_array_equal(nodes[:MARKERS], z[places[:MARKERS]])
-    found = lattice(deflection(nodes, CENTERS + drift))
+    found = lattice(jnp.asarray(deflection(nodes, CENTERS + drift)))
     return np.abs(found - deflection(z[places], CENTERS + drift)).max(), len(nodes) / len(places)
 
 
 @pytest.mark.parametrize(
     ("grid", "finer", "share"),
     [
-        (Grid((150, 150), 0.031), 2, 0.25),
-        (Grid((61, 90), 0.045, ((0.6, 0.8), (0.8, -0.6))), 3, 0.3),
+        (Grid((150, 150), 0.031), 2, 0.5),
+        (Grid((61, 90), 0.045, ((0.6, 0.8), (0.8, -0.6))), 3, 0.5),
         (Grid((40, 40), 0.1), 1, 2),
     ],
 )

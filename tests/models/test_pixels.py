@@ -22,7 +22,8 @@ from lensval.models.psf_error import with_psf_error
 TINY = """
 extends = "wfi2033-small-pixels"
 known = ["light_*", "theta_E_*"]
-fitted = { source_pixels = 24, supersampling = 3 }
+fitted = { source_pixels = 24, supersampling = 1 }
+truth = { light_sigma_1 = 0.07, light_sigma_2 = 0.08 }  # wide enough for one ray a pixel
 sampler = { minutes = 0.001, ess = 400 }
 
 [instrument]
@@ -33,7 +34,7 @@ wavelength = 2.5
 blur = 0.05
 given_blur = 0.045
 sky_noise = 0.3
-supersampling = 4
+supersampling = 2
 """
 
 

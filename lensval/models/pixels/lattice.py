@@ -1,7 +1,7 @@
 """Many rays from few. Away from the centres of mass, a coarse lattice of rays fixes all between.
 
-Lagrange interpolation through 8 x 8 nodes is good to about 1e-6 of a mass's deflection, once that
-mass is 8 spacings away. Nearer rays are traced as they are.
+Lagrange interpolation through 8 x 8 nodes is good to 1e-6 of a mass's deflection, once that
+mass is 9 spacings away. Nearer rays are traced as they are.
 """
 
 import equinox as eqx
@@ -15,7 +15,7 @@ from lensval.models.pixels.arcs import MARKERS, Arcs, shared_size
 from lensval.numerics.arrays import floats, stored, take
 from lensval.numerics.quadrature import Floats
 
-_TAPS, _CLEARANCE = 8, 8  # nodes
+_TAPS, _CLEARANCE = 8, 9  # nodes
 _SPACING, _DRIFT = 0.06, 0.1  # arcsec between nodes, and that a centre may move in a fit
 
 
