@@ -37,7 +37,8 @@ def workloads() -> dict[str, Callable[[], Workload]]:
 
 def select(patterns: Iterable[str]) -> dict[str, Callable[[], Workload]]:
     """Those whose names match a glob, or start with a part such as "deflection"."""
-    every, chosen = workloads(), {}
+    every = workloads()
+    chosen: dict[str, Callable[[], Workload]] = {}
     for pattern in patterns:
         names = [
             n

@@ -63,8 +63,10 @@ def target(mass_model: str, source: str, pixels: int, exact: bool = False) -> tu
     accuracy = series_accuracy(config.model, truth, 1e-11 if exact else 1e-6)
     if source == "sersic":
         prior = build_prior(config, observation)
-        model = LensModel(config, observation, prior, accuracy)
-        return eqx.Partial(_minus_log_likelihood, model), jnp.array([truth[n] for n in prior.names])
+        smooth = LensModel(config, observation, prior, accuracy)
+        return eqx.Partial(_minus_log_likelihood, smooth), jnp.array(
+            [truth[n] for n in prior.names]
+        )
     settings = config.model.revised(
         source="pixels", source_pixels=_PAPER_SOURCE * pixels // _PAPER_PIXELS
     )

@@ -50,7 +50,10 @@ def deflection(profile: str = "gnfw", count: int = RAYS) -> Workload:
 
 def solver() -> Workload:
     """A quad of an EPL in a shear. Its error is how far the images' rays miss, by quadrature."""
-    lens, source = Lens([mass.EPL(**PROFILES["epl"][1]), mass.Shear(0.02, -0.1)]), (0.03, -0.02)
+    lens, source = (
+        Lens([mass.EPL(**PROFILES["epl"][1]), mass.Shear(*jnp.array([0.02, -0.1]))]),
+        (0.03, -0.02),
+    )
 
     def error(images: Any) -> float:
         x, y = np.array(images[:2])[:, np.abs(images.magnification) > 0.1]

@@ -1,7 +1,7 @@
 """Campaigns in which each mock is one lensed quasar."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -28,6 +28,8 @@ _DRAWS, _PRIOR_DRAWS = 5 * RANKED_DRAWS, 4096
 
 
 class LensScenario(Scenario, scenario.Scenario):
+    kind: Literal["lens"] = "lens"
+
     @property
     def scored(self) -> list[str]:
         """The parameters that the mock and the fit share, and that the fit leaves free."""
@@ -129,7 +131,7 @@ class LensScenario(Scenario, scenario.Scenario):
         values = {n: np.broadcast_to(given[n], shape).ravel() for n in self.names}
         kept = truths.admits(values) & (posterior.weights > 0)
 
-        def has_images(i: int) -> bool:
+        def has_images(i: np.integer) -> bool:
             return truths.selected_images({n: v[i] for n, v in values.items()}) is not None
 
         # Draws that fit the images nearly always have no others, so a few extremes are tried first.

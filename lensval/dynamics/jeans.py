@@ -108,7 +108,8 @@ def unit_moments(light: Gaussians, sigma: Array, q: Array, bins: Bins, viewing: 
         """Sums of (flat + curved x^2) exp(-along x^2 - across y^2), blurred, in each bin."""
         keep_x, keep_y = 1 / (1 + 2 * along * blur), 1 / (1 + 2 * across * blur)
         factors = jnp.stack([flat + curved * blur * keep_x, curved * keep_x**2])
-        exponent = jnp.outer(along * keep_x, bins.x**2) + jnp.outer(across * keep_y, bins.y**2)
+        exponent = jnp.outer(along * keep_x, floats(bins.x**2))
+        exponent += jnp.outer(across * keep_y, floats(bins.y**2))
         rows = (factors * jnp.sqrt(keep_x * keep_y)).reshape(-1, along.size)
         level, rise = (rows @ jnp.exp(-exponent)).reshape(2, -1, len(bins.x))
         return (level + rise * bins.x**2) @ bins.weights.T

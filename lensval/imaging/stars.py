@@ -115,7 +115,9 @@ def error_map(
             sums, (models[i] ** 2 * excess[i], used[i] * models[i] ** 4), strict=True
         ):
             total += ndimage.affine_transform(term, np.eye(2), offset, shape, order=1)
-    return np.sqrt(np.maximum(np.divide(*sums, out=np.zeros(shape), where=sums[1] > 0), 0))
+    return np.sqrt(
+        np.maximum(np.divide(sums[0], sums[1], out=np.zeros(shape), where=sums[1] > 0), 0)
+    )
 
 
 def _guess(camera: Camera, image: Floats, sigma: Floats) -> tuple[float, float, float, float]:

@@ -39,7 +39,7 @@ class Gibbs(eqx.Module):
 
     @eqx.filter_jit
     def start(
-        self, position: Sites, value: Array, gradient: Sites, step: Array, key: Array
+        self, position: Sites, value: Array, gradient: Sites, step: Any, key: Array
     ) -> States:
         """At `position`, where the potential has this `value` and `gradient`."""
         return tuple(
@@ -67,7 +67,8 @@ class Gibbs(eqx.Module):
                 moved.append(kernel(state, model_args=(position,)))
                 position = position | moved[-1].z
             diverging = jnp.any(jnp.stack([state.diverging for state in moved]))
-            return tuple(moved), Sweeps(position, diverging, sum(s.num_steps for s in moved))
+            steps = jnp.sum(jnp.stack([state.num_steps for state in moved]))
+            return tuple(moved), Sweeps(position, diverging, steps)
 
         return lax.scan(sweep, states, length=sweeps)
 

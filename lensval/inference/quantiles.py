@@ -8,6 +8,7 @@ from jax import Array
 from jax.scipy.special import ndtr, ndtri
 
 from lensval.inference.priors import Prior, SplitNormal
+from lensval.numerics.quadrature import Floats
 
 _EDGE = 1e-9  # of the prior's mass, within which a value on a bound is moved
 
@@ -35,7 +36,7 @@ class Quantiles(eqx.Module):
         self.start, self.span = jnp.asarray(start), jnp.asarray(stop - start)
 
     @eqx.filter_jit
-    def parameters(self, normals: Array) -> Array:
+    def parameters(self, normals: Array | Floats) -> Array:
         levels = ndtr(normals @ self.mixing.T)
         even = self.start + self.span * levels
         even = jnp.where(self.is_log, jnp.exp(even * self.is_log), even)
@@ -53,7 +54,7 @@ class Quantiles(eqx.Module):
         return low, high
 
     @eqx.filter_jit
-    def normals(self, parameters: Array) -> Array:
+    def normals(self, parameters: Array | Floats) -> Array:
         logs = jnp.log(jnp.where(self.is_log, parameters, 1))
         even = (jnp.where(self.is_log, logs, parameters) - self.start) / (
             self.span + (self.span == 0)

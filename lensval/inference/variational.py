@@ -21,7 +21,7 @@ def two_stage_schedule(steps: int) -> Any:
 @eqx.filter_jit
 def variational_median(
     model: Callable[[], None],
-    start: Mapping[str, Array],
+    start: Mapping[str, Any],
     key: Array,
     steps: int,
     decay_steps: int | None = None,

@@ -25,7 +25,7 @@ from lensval.inference.truncation import draw_within
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.threads import stack_map
 
-Problem = Callable[[Array], tuple[tuple[Array, ...], Array]]
+Problem = Callable[[Any], tuple[tuple[Array, ...], Array]]
 _STIFFEST, _BOUNDED = 4.0, 6
 _REFINEMENTS, _CG_STEPS = 2, 50
 
@@ -56,7 +56,7 @@ class Whitening(NamedTuple):
         return self.center + leading @ self.directions + fields, log_slope
 
 
-def potential(problem: Problem, position: Array) -> Array:
+def potential(problem: Problem, position: Any) -> Array:
     """Minus the log density."""
     return _potential(*problem(position))
 
@@ -126,7 +126,7 @@ def descend(
         value, gradient = gradients(position)
         fall, slope = first - float(value), np.asarray(_backward(blocks, gradient))
         if not np.isfinite(fall + slope.sum()):  # Beyond a profile's range: a high bowl leads back.
-            return 1e3 * (1 + whitened @ whitened), 2e3 * whitened
+            return 1e3 * float(1 + whitened @ whitened), 2e3 * whitened
         if fall > best[1]:
             best[:] = position, fall
         return -fall, slope
@@ -178,7 +178,7 @@ def whiten(
     # `draw_within` works from the last row up.
     order = np.r_[np.arange(len(bounded))[::-1], len(bounded) : count]
     rotation[:, : len(bounded)] *= np.sign(np.diag(triangle))
-    arrays = (
+    arrays: tuple[Any, ...] = (
         center,
         rotation[:, order].T @ directions,
         fields,

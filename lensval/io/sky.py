@@ -75,7 +75,8 @@ def read_regions(path: Path, wcs: WCS | None, window: Window) -> NDArray[np.bool
     if not len(regions):
         raise InputError(f"{path} holds no region")
     pixels = PixCoord(*np.mgrid[window][::-1])
-    included, kept = [], []
+    included: list[np.ndarray] = []
+    kept: list[np.ndarray] = []
     for region in regions:
         if isinstance(region, SkyRegion):
             if wcs is None:

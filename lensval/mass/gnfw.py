@@ -36,7 +36,7 @@ class GNFW(Elliptical):
 
     def gaussian_masses(self, widths: Floats) -> Array:
         """The masses, in arcsec^2, of Gaussians of these log-spaced widths that add up to it."""
-        return 2 * np.pi * widths**2 * self.kappa_s * self._peaks(self.gamma_in, widths / self.r_s)
+        return self.kappa_s * 2 * np.pi * widths**2 * self._peaks(self.gamma_in, widths / self.r_s)
 
     def _peaks(self, gamma_in: Array, widths: Any) -> Array:
         """The central convergence of each Gaussian over kappa_s, for widths in units of r_s."""

@@ -31,7 +31,7 @@ class EPL(Elliptical):
         peaks = (
             (3 - self.gamma) * (self.theta_E**2 / (2 * widths**2)) ** half / gamma_function(half)
         )
-        return 2 * jnp.pi * widths**2 * peaks * jnp.log(widths[1] / widths[0])
+        return jnp.log(widths[1] / widths[0]) * 2 * jnp.pi * widths**2 * peaks
 
     @property
     def _radial(self) -> tuple[Array, Array, Array]:

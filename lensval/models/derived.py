@@ -64,7 +64,7 @@ def derive(
     scalars, profiles, enclosed, fermat = map_batches(
         partial(_derive, scene, tuple(values)), rows, 32
     )
-    scalars["einstein_radius"] = _where_unity(sum(enclosed.values()))
+    scalars["einstein_radius"] = _where_unity(np.sum(list(enclosed.values()), axis=0))
     for i in set(range(len(labels))) - {first}:
         scalars[f"fermat_{labels[first]}_{labels[i]}"] = fermat[:, i] - fermat[:, first]
     if "halo" in enclosed:
@@ -127,7 +127,7 @@ def _scales(cosmology: FlatLCDM, z_lens: float, z_source: float) -> tuple[Array,
 def _derive(scene: Scene, names: tuple[str, ...], rows: Floats) -> Any:
     settings = scene.settings
 
-    def one(row: Array) -> Any:
+    def one(row: Any) -> Any:
         values = dict(zip(names, jnp.unstack(row), strict=True))
         parts = parameters.build_galaxy(settings, values, scene.accuracy)
         circles = _circles(settings, values, RADII)
@@ -154,7 +154,7 @@ def _derive(scene: Scene, names: tuple[str, ...], rows: Floats) -> Any:
 
 def _where_unity(mean_convergence: Floats) -> Floats:
     """The outermost radius at which each row falls through 1, or NaN."""
-    fine = np.linspace(*np.log(RADII[[0, -1]]), 600)
+    fine = np.linspace(np.log(RADII[0]), np.log(RADII[-1]), 600)
     excess = CubicSpline(np.log(RADII), np.nan_to_num(mean_convergence) - 1, axis=1)(fine)
     last = np.clip(len(fine) - 1 - np.argmax(excess[:, ::-1] > 0, axis=1), 0, len(fine) - 2)
     before, after = np.take_along_axis(excess, last[:, None] + [0, 1], axis=1).T

@@ -12,6 +12,7 @@ from lensval.lensing import Lens
 from lensval.models import parameters
 from lensval.models.parameters import SHAPE
 from lensval.models.settings import ModelSettings
+from lensval.numerics.arrays import floats
 
 Keywords = dict[str, Any]
 Terms = list[tuple[str, Keywords]]
@@ -138,15 +139,15 @@ def _profile(name: str, keywords: Keywords) -> mass.Profile:
     own = {renamed.get(key, key): value for key, value in keywords.items()}
     match name:
         case "EPL" | "EPL_NUMBA" | "PEMD" | "SIE":
-            return mass.EPL(**{"gamma": 2.0} | own)
+            return mass.EPL(gamma=own.pop("gamma", 2.0), **own)
         case "SIS" | "SHEAR" | "CONVERGENCE":
             return {"SIS": mass.SIS, "SHEAR": mass.Shear, "CONVERGENCE": mass.Sheet}[name](**own)
         case "GAUSSIAN_ELLIPSE_KAPPA":
             return mass.Gaussian(**own)
         case "MULTI_GAUSSIAN_ELLIPSE_KAPPA":
-            masses = np.array(own.pop("mass"))
-            return mass.StellarMGE(masses.sum(), 0.0, masses, **own)
+            masses = floats(own.pop("mass"))
+            return mass.StellarMGE(masses.sum(), floats(0), masses, **own)
         case "NFW" | "NFW_ELLIPSE_CSE":
             kappa_s = own.pop("alpha_Rs") / (4 * own["r_s"] * (1 - np.log(2)))
-            return mass.GNFW(kappa_s, gamma_in=1.0, **own)
+            return mass.GNFW(kappa_s, gamma_in=floats(1), **own)
     raise InputError(f"lenstronomy's mass profile {name} has no counterpart; see docs/fitting.md")

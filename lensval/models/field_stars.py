@@ -23,7 +23,8 @@ def read_stars(paths: Sequence[Path]) -> tuple[Floats, Floats]:
     """Images and noise from SCI and ERR. Pixels set in MASK, or not finite, are masked."""
     if not 2 <= len(paths) <= MAX_STARS:
         raise InputError(f"give 2 to {MAX_STARS} stars")
-    images, sigmas = [], []
+    images: list[Floats] = []
+    sigmas = []
     for path in paths:
         with open_image(path) as science:
             errors, mask = science.sibling("ERR"), science.sibling("MASK")

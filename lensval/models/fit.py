@@ -77,7 +77,7 @@ def fit_lens(
 ) -> Fit:
     """The posterior. `earlier`, a fit of the same data under other priors, saves the search."""
     rng = np.random.default_rng([seed, 1])  # Apart from the stream of a mock with the same seed.
-    found = solve(config, observation, rng, progress, earlier and earlier.best)
+    found = solve(config, observation, rng, progress, earlier.best if earlier else None)
     model, prior, best = found.model, found.prior, found.best
     points, sampler = (
         judge_points(best.surrogate.linearised(best.optimum.theta, "points")[0]),

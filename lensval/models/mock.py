@@ -74,7 +74,7 @@ def simulate(scenario: Scenario, seed: int) -> Mock:
         _psf(instrument, given),
         truths.grid,
         zero_point=instrument.zero_point,
-        spectra=measured and kinematics.spectra_of(measured, spaxels),
+        spectra=kinematics.spectra_of(measured, spaxels) if measured else None,
     )
     return Mock(
         _configure(scenario, truth, truths.grid, delays, measured),
@@ -151,8 +151,9 @@ def _configure(
     priors = scenario.priors | {name: truth[name] for name in scenario.matching(scenario.known)}
     names = parameters.configurable_names(settings, scenario.images, measured is not None)
     shared = {key: getattr(scenario, key) for key in Analysis.model_fields}
+    shared.update(model=settings, priors={n: priors[n] for n in names if n in priors})
     return FitConfig(
-        **shared | {"model": settings, "priors": {n: priors[n] for n in names if n in priors}},
+        **shared,
         data=DataFiles(
             image="image.fits",
             noise="noise.fits",

@@ -20,6 +20,7 @@ from lensval.models.rays import prepare_rays
 from lensval.models.scene import Prediction, Scene, Trace
 from lensval.models.settings import FitConfig, ModelSettings
 from lensval.numerics.arrays import Module, floats
+from lensval.numerics.quadrature import Floats
 
 TOLERANCE = 1e-6  # of the deflections in a fit
 
@@ -104,7 +105,7 @@ class LensModel(Module):
             ]
         )
 
-    def chi_square(self, image: Array) -> float:
+    def chi_square(self, image: Array | Floats) -> float:
         misfit = (np.asarray(image) - np.asarray(self.image)) * np.asarray(self.inverse_sigma)
         return float(np.sum(misfit**2))
 

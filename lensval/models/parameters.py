@@ -9,7 +9,8 @@ import numpy as np
 
 from lensval import light, mass
 from lensval.lensing import Lens
-from lensval.models.settings import ModelSettings
+from lensval.models.settings import ModelSettings, Perturber
+from lensval.numerics.arrays import floats
 
 Values = Mapping[str, Any]
 
@@ -62,7 +63,7 @@ def lit_parts(settings: ModelSettings, names: Iterable[str]) -> tuple[bool, ...]
     """For the Sersic profile or each Gaussian of the lens light, whether `names` touch it."""
     touched = np.isin(lens_light_names(settings), list(names))
     parts = 1 if settings.lens_light == "sersic" else settings.gaussians
-    return tuple(touched.reshape(parts, -1).any(axis=1).tolist())
+    return tuple(bool(row.any()) for row in touched.reshape(parts, -1))
 
 
 def held_names(settings: ModelSettings) -> tuple[str, ...]:
@@ -132,11 +133,15 @@ def build_galaxy(
     }
 
 
+def build_perturber(perturber: Perturber, leading_radius: Any) -> mass.SIS:
+    return mass.SIS(perturber.ratio * leading_radius, floats(perturber.x), floats(perturber.y))
+
+
 def build_parts(settings: ModelSettings, values: Values, accuracy: mass.Accuracy) -> dict[str, Any]:
     """The galaxy, shear about its centre, kappa_ext as a sheet in the plane, and the perturbers."""
     shear = mass.Shear(values["gamma1"], values["gamma2"], values["center_x"], values["center_y"])
     perturbers = {
-        f"perturber {name}": mass.SIS(p.ratio * values[f"theta_E_{p.follows or name}"], p.x, p.y)
+        f"perturber {name}": build_perturber(p, values[f"theta_E_{p.follows or name}"])
         for name, p in settings.perturbers.items()
     }
     environment = {"shear": shear, "sheet": mass.Sheet(values["kappa_ext"])} | perturbers

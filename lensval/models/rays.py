@@ -25,9 +25,8 @@ class Rays(eqx.Module):
     markers: int = eqx.field(static=True, default=0)
 
     def subset(self, indices: Any, markers: int = 0) -> "Rays":
-        return Rays(
-            *(jnp.asarray(np.asarray(a)[..., indices]) for a in (self.xy, self.fields)), markers
-        )
+        xy, fields = (jnp.asarray(np.asarray(a)[..., indices]) for a in (self.xy, self.fields))
+        return Rays(xy, fields, markers)
 
 
 def is_rigid(part: str, light_is_known: bool) -> bool:
@@ -49,13 +48,15 @@ def prepare_rays(
     leaders = [name for name, perturber in settings.perturbers.items() if not perturber.follows]
     fields = jnp.zeros((len(leaders), *xy.shape))
     for name, p in settings.perturbers.items():
-        deflection = jnp.stack(mass.SIS(p.ratio, p.x, p.y).deflection(*xy))
+        deflection = jnp.stack(parameters.build_perturber(p, 1.0).deflection(*xy))
         fields = fields.at[leaders.index(p.follows or name)].add(deflection)
     if light and settings.mass == "composite":
         gaussians = parameters.build_lens_light(settings, light)
         shapes = {name: getattr(gaussians, name) for name in ("sigma", *parameters.SHAPE)}
         stars = jax.lax.map(
-            lambda shape: jnp.stack(mass.Gaussian(1, **shape, accuracy=accuracy).deflection(*xy)),
+            lambda shape: jnp.stack(
+                mass.Gaussian(jnp.ones(()), **shape, accuracy=accuracy).deflection(*xy)
+            ),
             shapes,
         )
         fields = jnp.concatenate([fields, stars])

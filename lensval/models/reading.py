@@ -44,7 +44,7 @@ def read_fit(
         table["images"] = find_quasars(observation, list(map(str, labels)))
     config = parse(FitConfig, table, path)
     check_labels(observation, config.images)
-    spectra = config.kinematics and read_spectra(config.kinematics, folder)
+    spectra = read_spectra(config.kinematics, folder) if config.kinematics else None
     return config, replace(observation, spectra=spectra)
 
 

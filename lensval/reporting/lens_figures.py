@@ -27,9 +27,8 @@ def show(
     drawn = axes.imshow(
         image, origin="lower", extent=tuple(np.outer(half, [-1, 1]).flat), norm=norm, cmap=colours
     )
-    drawn.set_transform(
-        Affine2D.from_values(*np.transpose(orientation).flat, 0, 0) + axes.transData
-    )
+    (a, b), (c, d) = orientation
+    drawn.set_transform(Affine2D.from_values(a, c, b, d, 0, 0) + axes.transData)
     x, y = np.abs(orientation) @ half
     axes.set(xlim=(-x, x), ylim=(-y, y))
     axes.set(title=title, xlabel='x (")')

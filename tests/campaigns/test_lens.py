@@ -156,3 +156,10 @@ def test_another_fitters_draws_are_scored_against_truths_that_it_never_saw(tmp_p
     write_table(tmp_path / "draws.csv", draws | {"Mock": draws["Mock"] + 1})
     with pytest.raises(InputError, match="line 402: mock must be a whole number from 0 to 2"):
         run("score", tmp_path / "draws.csv", "--truths", truths, "--out", tmp_path / "other")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", [327196092, 4190741774])
+def test_lenses_whose_halo_nearly_vanishes_converge(seed):
+    """The first has its posterior far from its peak, and the second is in a corner of the prior."""
+    assert load_study("study-kinematics")[1]["none"].recover(seed).problem is None

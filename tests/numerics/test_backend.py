@@ -32,3 +32,21 @@ def test_the_probe_sees_the_fusions_without_lensval():
 )
 def test_float64_and_no_fusions_however_lensval_is_entered(preamble):
     assert probe(preamble) == ["float64", "False"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits memory maps")
+def test_making_room_releases_the_maps_of_compiled_code():
+    script = """
+import lensval, jax, pathlib
+from lensval.numerics import backend
+def maps(): return len(pathlib.Path("/proc/self/maps").read_text().splitlines())
+sine = jax.jit(jax.numpy.sin)
+for size in range(1, 60): sine(jax.numpy.ones(size))
+before = maps()
+backend.make_room()
+assert maps() >= before
+backend._MANY_MAPS = 0
+backend.make_room()
+assert maps() < before - 100
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

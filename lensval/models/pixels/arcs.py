@@ -45,7 +45,7 @@ def find_mask(observation: Observation, host: Floats, center: Any, ring: float) 
     allowed &= (radius > _ANNULUS[0]) & (radius < _ANNULUS[1])
     bright = host > _ISOPHOTE * observation.sky_noise
     distance = np.where(allowed & bright.any(), ndimage.distance_transform_edt(~bright), np.inf)
-    order = np.lexsort((-host.ravel(), distance.ravel()))[: shared_size(np.sum(distance <= 2))]
+    order = np.lexsort((-host.ravel(), distance.ravel()))[: shared_size(int(np.sum(distance <= 2)))]
     return np.isin(np.arange(host.size), order).reshape(host.shape) & np.isfinite(distance)
 
 

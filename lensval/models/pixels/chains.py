@@ -60,7 +60,7 @@ def run_chains(
 
     while not _finished(record, task):
         start = perf_counter()
-        chains = structure.unflatten(record[f"state/{i}"] for i in range(len(leaves)))
+        chains = jax.tree.unflatten(structure, [record[f"state/{i}"] for i in range(len(leaves))])
         moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains, alone=0)
         split = [jax.tree.map(lambda leaf, i=i: leaf[i], moved) for i in range(len(chains))]
         record |= {f"state/{i}": leaf for i, leaf in enumerate(jax.tree.leaves(split))}

@@ -43,20 +43,22 @@ class Chart(Module):
     log_power: Array = eqx.field(converter=floats)  # and its spectrum
     scale: Array = eqx.field(converter=floats)  # about the posterior width of each mode
     gain: Array = eqx.field(converter=floats)
-    natural: Array = eqx.field(converter=jnp.asarray, default=False)
+    natural: Array | bool = eqx.field(converter=jnp.asarray, default=False)
 
     def __call__(self, position: Array) -> tuple[tuple[Array, ...], Array]:
         latents, log_jacobian = self.latents(position)
         residuals, log_density = self.model(latents)
         return residuals, log_density + log_jacobian
 
-    def latents(self, position: Array) -> tuple[Latents, Array]:
-        """With the log of the Jacobian, up to a constant."""
+    def latents(self, position: Array | Floats) -> tuple[Latents, Array]:
+        """With the log of the Jacobian, up to a constant, if the chart is `natural`."""
         leading, pixels, psf = self.split(position)
         normals, log_slope = self._normals(leading)
         (origin, log_stretch), factor = self._frame(normals), jnp.log(jax.nn.softplus(psf))
         white = origin + source.transform(pixels) * self.scale * jnp.exp(log_stretch)
-        log_jacobian = log_slope + log_stretch.sum() + jnp.sum(jax.nn.log_sigmoid(psf) - factor)
+        # With the PSF's term, the peak would be a factor e off in every pixel that is measured.
+        of_psf = self.natural * jnp.sum(jax.nn.log_sigmoid(psf) - factor)
+        log_jacobian = log_slope + log_stretch.sum() + of_psf
         return Latents(normals, white, factor - jnp.log(self.gain)), log_jacobian
 
     def position(self, latents: Latents) -> Floats:
@@ -104,7 +106,7 @@ class Chart(Module):
         normals = leading.at[:count].set(jnp.where(self.natural, normals, own))
         return normals, jnp.where(self.natural, log_slope, 0)
 
-    def _frame(self, normals: Array) -> tuple[Array, Array]:
+    def _frame(self, normals: Any) -> tuple[Array, Array]:
         """The reference's modes under these Matern parameters, and a departure's log factor."""
         fall = (self.log_power - log_spectrum(self.model, normals)) / 2
         return self.white * jnp.exp(fall), (1 - self.share) * fall
@@ -137,7 +139,7 @@ def fit_chart(
     log_power, ones = spectra.mean(axis=0), np.ones_like(spectra[0])
     white = np.mean([point.white for point in points] * np.exp((spectra - log_power) / 2), axis=0)
     least = np.full(points[0].correction.shape, _LEAST_GAIN)
-    plain = Chart(model, 0 * ones, white, log_power, ones, least)
+    plain = Chart(model, 0 * ones, white, log_power, ones, floats(least))
     positions = np.stack([plain.position(point) for point in points])
     samples = Gradients(plain, positions[0]).random(positions, _PROBES, rng, data_only=True)
     _, pixels, psf = plain.split(samples)
@@ -150,4 +152,5 @@ def fit_chart(
     share = 1 / (1 + leverage.modes * np.mean(1 / (1 + leverage.each()), axis=-1))
     typical = np.exp(np.mean([point.correction for point in points], axis=0))
     gain = np.maximum(np.sqrt(np.mean(psf**2, axis=0)) / typical, least)
-    return Chart(model, share, white, log_power, 1 / np.sqrt(1 + leverage.modes), gain), leverage
+    scale = floats(1 / np.sqrt(1 + leverage.modes))
+    return Chart(model, share, white, log_power, scale, gain), leverage

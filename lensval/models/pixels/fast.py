@@ -1,9 +1,11 @@
 """The default method: preconditioned L-BFGS for the stages, and NUTS in whitened coordinates."""
 
 from dataclasses import replace
+from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.optimize import minimize
@@ -95,8 +97,8 @@ def laplace_draws(
 def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generator) -> Sampled:
     for_tuning, for_chains = rng.spawn(2)
     tuned = task.store.cached(f"{task.name}-tuning", lambda: _tune(model, peak, for_tuning))
-    chart = Chart(model, *(tuned[name] for name in _CHART), natural=True)
-    fields = Blocks(tuned["diagonal"], chart.layers(), list(tuned["matrices"]))
+    chart = Chart(model, **{name: tuned[name] for name in _CHART}, natural=True)
+    fields = Blocks(tuned["diagonal"], [*map(jnp.asarray, chart.layers())], list(tuned["matrices"]))
     whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
     target = _Target(chart, jax.device_put(whitened))
     states = _start(target, _CHAINS, float(tuned["step"]), for_chains)
@@ -119,8 +121,8 @@ _unwhiten = jax.jit(Whitening.__call__)
 
 
 @jax.jit
-def _pull_back(whitened: Whitening, z: Floats, gradient: Array) -> Array:
-    return jax.vjp(whitened, z)[1]((gradient, -1.0))[0]
+def _pull_back(whitened: Whitening, z: Any, gradient: Array) -> Array:
+    return jax.vjp(lambda z: whitened(z), z)[1]((gradient, -1.0))[0]
 
 
 def _linearise(

@@ -134,7 +134,7 @@ def _on_markers(model: LensModel, theta: Floats, root: Floats, target: Floats) -
 
 @eqx.filter_jit
 def _log_likelihoods(surrogate: Surrogate, rows: Floats) -> Array:
-    def one(theta: Array) -> Array:
+    def one(theta: Any) -> Array:
         image, traced = surrogate.parts(jnp.unstack(theta))
         return surrogate.model.point_score(traced) - image @ image / 2
 

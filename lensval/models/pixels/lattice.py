@@ -27,10 +27,11 @@ class Lattice(eqx.Module):
     weights: Array  # (sub-pixels between nodes, taps)
     picks: Array  # each ray's place among the values at `xy`, followed by the interpolated ones
 
-    def __init__(self, sub_pixels: Floats, arcs: Arcs) -> None:
+    def __init__(self, sub_pixels: Array | Floats, arcs: Arcs) -> None:
         """`sub_pixels` holds x and y: (2, rows, columns)."""
-        points = np.asarray(sub_pixels[0] + 1j * sub_pixels[1])
-        origin, down, across = points[0, 0], *(points[[1, 0], [0, 1]] - points[0, 0])
+        points = np.tensordot([1, 1j], np.asarray(sub_pixels), 1)
+        origin = points[0, 0]
+        down, across = points[1, 0] - origin, points[0, 1] - origin
         step, rays = max(round(_SPACING / abs(across)), 1), points.flat[arcs.places]
         clearance = _CLEARANCE * step * abs(across) + _DRIFT
         exact = np.abs(rays[:, None] - arcs.centers).min(axis=1) < clearance

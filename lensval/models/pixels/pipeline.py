@@ -114,7 +114,12 @@ def _baseline(config: FitConfig) -> FitConfig:
     names = set(parameters.configurable_names(settings, config.images, False))
     names -= {*parameters.SHAPE, *parameters.COSMOLOGY, *parameters.SOURCE, "kappa_ext"}
     priors = {name: entry for name, entry in config.priors.items() if name in names}
-    unused = {"cosmology": "free", "delays": [], "kinematics": None, "published": None}
+    unused: dict[str, Any] = {
+        "cosmology": "free",
+        "delays": [],
+        "kinematics": None,
+        "published": None,
+    }
     fixed = {"H0": 70.0, "Omega_m": 0.3}
     return config.model_copy(update=unused | {"model": settings, "priors": priors | fixed})
 

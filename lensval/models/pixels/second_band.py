@@ -55,11 +55,11 @@ def run_second_band(
     stages = Stages(config.sampler, seed, Checkpoints(None), progress)
     draws, maps = fit_second_band(first, config, observation, stages)
     earlier = first.values | read_posterior(fit / POSTERIOR).resampled(_DRAWS)
-    zero_points = observation.zero_point, first.summary["image"]["zero_point"]
-    calibrated = None not in zero_points
+    ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
+    calibrated = None not in (ours, theirs)
     ratio = _profiles(config.model, first.values | draws) / _profiles(first.config.model, earlier)
     with np.errstate(divide="ignore", invalid="ignore"):
-        colour = -2.5 * np.log10(ratio) + (np.subtract(*zero_points) if calibrated else 0)
+        colour = -2.5 * np.log10(ratio) + (ours - theirs if calibrated else 0)
     shown = (observation.pixel_scale <= RADII) & observation.grid.contains(RADII, 0 * RADII)
     write_images(out / MAPS, {"data": observation.image, "sigma": observation.sigma} | maps)
     results = {
