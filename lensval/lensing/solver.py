@@ -15,8 +15,8 @@ from jax import Array, lax
 MAX_IMAGES = 16
 _RADII = np.geomspace(1e-9, 1e3, 141)
 _ANGLES = np.linspace(0, 2 * np.pi, 33) + 0.1
-_PARTNER_OFFSETS = np.outer([1, -1], np.geomspace(2e-4, 0.2, 7)).ravel()
-_BRIGHT_SEEDS, _BANDS, _FAINT_SEEDS = 40, 14, 3
+_PARTNER_OFFSETS = np.outer([1, -1], np.geomspace(2e-4, 2, 9)).ravel()
+_BRIGHT_SEEDS, _BANDS, _FAINT_SEEDS = 40, 14, 4
 _MAX_STEPS = 40
 
 RayShoot = Callable[[Array, Array], tuple[Array, Array]]
@@ -82,7 +82,11 @@ def _seeds(miss: Miss, centers: Array) -> Array:
         return jnp.take_along_axis(cells.reshape(score.shape), lax.top_k(score, count)[1], axis=1)
 
     bright = nearest(middle / _RADII[1:, None], 1, _BRIGHT_SEEDS)
-    return jnp.append(bright, nearest(middle / size, _BANDS, _FAINT_SEEDS))
+    # Local minima go first, so that the cells round one image do not take all of a band's seeds.
+    distance = jnp.abs(middle) / size
+    beside = [jnp.roll(distance, shift, axis) for axis in (1, 2) for shift in (1, -1)]
+    crowded = jnp.any(jnp.stack(beside) < distance, axis=0)
+    return jnp.append(bright, nearest(distance + crowded, _BANDS, _FAINT_SEEDS))
 
 
 def _newton(miss: Miss, centers: Array, seeds: Array) -> tuple[Array, Array, Array]:

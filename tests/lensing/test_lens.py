@@ -86,3 +86,17 @@ def test_a_source_on_the_cut_keeps_its_bright_image():
     lens, position = Lens([mass.EPL(1.0, 2.0, e1=3 / 7)]), (1.58113883, 0.2)
     images = lens.images(*lens.ray_shoot(*position))
     np.testing.assert_allclose((images.x[0], images.y[0]), position, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("gamma", "e", "shear", "source"),
+    [
+        (1.778, (0.415, 0.0), (0.0, 0.0), (0.3443, -0.1053)),
+        (1.779, (-0.42, -0.191), (-0.029, -0.001), (-0.168, 0.27)),
+        (1.74, (-0.343, 0.196), (0.082, -0.039), (0.062, -0.283)),
+    ],
+)
+def test_a_faint_saddle_beside_the_central_image_is_found(gamma, e, shear, source):
+    """Without a singular centre, the images' parities add up to 1."""
+    lens = Lens([mass.EPL(1.0, gamma, e1=e[0], e2=e[1]), mass.Shear(*shear)])
+    assert np.sign(lens.images(*source).magnification).sum() == 1
