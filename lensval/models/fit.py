@@ -24,7 +24,7 @@ from lensval.numerics.quadrature import Floats
 
 # How often the right model would be said not to fit the positions, delays and kinematics, at most.
 POINTS_FALSE_ALARM = 1e-4
-_FIRST_PSF_ERROR, _PSF_ERROR_ROUNDS = 0.1, 3
+_PSF_ERROR_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -129,9 +129,7 @@ def solve(
         wary = observation
         if config.data.fit_psf_error:  # Otherwise the host shrinks to a point, to mend the PSF.
             guess = model.values(first_guess(model, prior, observation))
-            wary = with_relative_error(
-                observation, np.array(model.scene.quasars(guess)), _FIRST_PSF_ERROR
-            )
+            wary = with_relative_error(observation, np.array(model.scene.quasars(guess)))
         near = find_best_fit(LensModel(tied, wary, prior), prior, observation, rng)
         settled = config.model.common_source or config.data.fit_psf_error
     else:

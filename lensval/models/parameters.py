@@ -75,6 +75,12 @@ def held_names(settings: ModelSettings) -> tuple[str, ...]:
     return tuple(f"light_sigma_{i}" for i in inner if settings.hold_inner_widths)
 
 
+def inner_light_names(settings: ModelSettings) -> list[str]:
+    """Every parameter of the Gaussians whose widths are held."""
+    numbers = tuple(name.removeprefix("light_sigma") for name in held_names(settings))
+    return [name for name in lens_light_names(settings) if name.endswith(numbers)]
+
+
 def quasar_names(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{name}_{label}" for label in labels for name in ("x", "y", "flux"))
 

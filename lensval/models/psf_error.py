@@ -11,6 +11,8 @@ from lensval.imaging import Camera
 from lensval.models.observation import Observation
 from lensval.numerics.quadrature import Floats
 
+_GENEROUS = 0.1
+
 
 def quasar_variance(observation: Observation, psf_variance: Floats, quasars: Floats) -> Floats:
     """The sum over quasars (x, y, flux) of flux^2 times the PSF's variance at each."""
@@ -22,9 +24,9 @@ def quasar_variance(observation: Observation, psf_variance: Floats, quasars: Flo
     return np.maximum(np.asarray(_render(camera, (x, y, flux**2 * total))), 0)
 
 
-def with_relative_error(observation: Observation, quasars: Floats, alpha: float) -> Observation:
-    """With the same relative error alpha in every pixel of the PSF."""
-    variance = (alpha * observation.psf / observation.psf.sum()) ** 2
+def with_relative_error(observation: Observation, quasars: Floats) -> Observation:
+    """With a generous error in every pixel of the PSF, for a search that has not measured it."""
+    variance = (_GENEROUS * observation.psf / observation.psf.sum()) ** 2
     return _noisier(observation, quasar_variance(observation, variance, quasars))
 
 

@@ -83,7 +83,9 @@ def fit_pixels(
         if baseline.kinematics:
             problem.add_kinematics(states[0].values)
             stages.store = stages.store.depending_on(_spectra(observation))
-        model = problem.model(states[0].values, _inner_light(config), corrects)
+        model = problem.model(
+            states[0].values, parameters.inner_light_names(config.model), corrects
+        )
         sampled = stages.sample("epl-posterior", model, states, problem.judged)
         fit = problem.fit_of_chain(model, sampled, states[0])
         ends = sampled.last if stages.by_paper else [sampled.mean]
@@ -122,14 +124,6 @@ def _baseline(config: FitConfig) -> FitConfig:
     }
     fixed = {"H0": 70.0, "Omega_m": 0.3}
     return config.model_copy(update=unused | {"model": settings, "priors": priors | fixed})
-
-
-def _inner_light(config: FitConfig) -> list[str]:
-    """Every parameter of the Gaussians whose widths are held, as in the paper's chains."""
-    numbers = tuple(
-        name.removeprefix("light_sigma") for name in parameters.held_names(config.model)
-    )
-    return [name for name in parameters.lens_light_names(config.model) if name.endswith(numbers)]
 
 
 def _settings(config: FitConfig) -> dict[str, Any]:

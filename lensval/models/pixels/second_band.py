@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 
@@ -25,6 +26,7 @@ from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.pixels.stages import Stages
 from lensval.models.pixels.start import first_source
 from lensval.models.priors import build_prior
+from lensval.models.psf_error import with_relative_error
 from lensval.models.reading import read_fit
 from lensval.models.results import MAPS
 from lensval.models.runs import fit_record
@@ -57,7 +59,7 @@ def run_second_band(
     earlier = first.values | read_posterior(fit / POSTERIOR).resampled(_DRAWS)
     ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
     calibrated = None not in (ours, theirs)
-    ratio = _profiles(config.model, first.values | draws) / _profiles(first.config.model, earlier)
+    ratio = _profiles(config.model, draws) / _profiles(first.config.model, earlier)
     with np.errstate(divide="ignore", invalid="ignore"):
         colour = -2.5 * np.log10(ratio) + (ours - theirs if calibrated else 0)
     shown = (observation.pixel_scale <= RADII) & observation.grid.contains(RADII, 0 * RADII)
@@ -83,21 +85,17 @@ def run_second_band(
 
 def fit_second_band(
     first: StoredFit, config: FitConfig, observation: Observation, stages: Stages
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
+) -> tuple[dict[str, Any], dict[str, Floats]]:
     """Laplace draws of the light's parameters, and maps. The quasars register the two frames."""
     observation = replace(observation, psf=kernels.filled(observation.psf))
     prior = build_prior(config, observation)
     lens = LensModel(config, observation, prior, mass.Accuracy(0.1, 0.5))
     direct, labels = lens.scene.direct_light_names, lens.scene.labels
     guess = dict(zip(prior.names, first_guess(lens, prior, observation).tolist(), strict=True))
-    shapes = [
-        n
-        for n in parameters.lens_light_names(config.model)
-        if "flux" not in n and "center" not in n
-    ]
-    free = (set(direct) | set(parameters.MATERN)) & set(prior.marginals) - set(
-        parameters.held_names(config.model)
-    )
+    light = parameters.lens_light_names(config.model)
+    # Inner Gaussians blend in the PSF. In the first band's shapes, their errors cancel in a colour.
+    inner = [name for name in parameters.inner_light_names(config.model) if "flux" not in name]
+    free = {*direct, *parameters.MATERN} & set(prior.marginals) - set(inner)
     whole = parameters.build_lens(first.config.model, first.values, mass.Accuracy())
     before = np.array([[first.values[f"{axis}_{label}"] for label in labels] for axis in "xy"])
     source = np.mean(whole.ray_shoot(*before), axis=1)
@@ -128,27 +126,37 @@ def fit_second_band(
     )
     lens = on_arcs(lens, arcs)
 
-    def model(values: dict[str, float], corrects_psf: bool) -> PixelModel:
+    def registered(values: dict[str, float], names: list[str]) -> dict[str, float]:
+        """With the first band's values of these parameters of the light, moved to this frame."""
+        x, y = shift(values)
+        moved = {n: first.values[n] + x * ("center_x" in n) + y * ("center_y" in n) for n in names}
+        return values | moved
+
+    # Until the PSF is corrected, the light must not bend to mend it.
+    noisier = with_relative_error(observation, np.array(lens.scene.quasars(guess)))
+    wary = eqx.tree_at(lambda model: model.inverse_sigma, lens, floats(1 / noisier.sigma))
+
+    def model(values: dict[str, float], last: bool) -> PixelModel:
         rays = traced(lens.scene.rays.xy, values)
         origin = floats(marker_frame(*rays[:, :MARKERS])(*rays))
         fixed = LinearRays(origin, floats(np.zeros((0, rays.size))))
-        return PixelModel(lens, observation, arcs, prior, values, free, corrects_psf, fixed)
+        corrects = last and config.model.psf_correction
+        return PixelModel(
+            lens if last else wary, observation, arcs, prior, values, free, corrects, fixed
+        )
 
     matern, white = first_source(np.full((arcs.size, arcs.size), 3.0))
-    values = (
-        guess | {name: first.values[name] for name in shapes} | matern | {"source_log_power": 6.0}
-    )
-    states = [State(values, 0 * white, np.zeros_like(observation.psf))]
-    corrects = config.model.psf_correction
-    for name, with_psf in (
-        ("quasars", False),
-        ("pixel-source", False),
-        ("psf-correction", corrects),
-    ):
-        current = model(states[0].values, with_psf)
-        states = stages.optimise(name, current, states, adapt_spectrum=name == "psf-correction")
-    draws = fast.laplace_draws(current, current.latents(states[0]), _DRAWS, stages.rng("draws"))
-    return draws, {"model": stages.image, "source": stages.maps["source psf-correction"]}
+    values = registered(guess, [name for name in light if "flux" not in name])
+    state = State(values | matern | {"source_log_power": 6.0}, 0 * white, 0 * observation.psf)
+    for name in ("quasars", "pixel-source", "psf-correction"):
+        state, last = state._replace(values=registered(state.values, inner)), "psf" in name
+        current = model(state.values, last)
+        (state,) = stages.optimise(name, current, [state], adapt_spectrum=last)
+    draws = fast.laplace_draws(current, current.latents(state), _DRAWS, stages.rng("draws"))
+    return state.values | draws, {
+        "model": stages.image,
+        "source": stages.maps["source psf-correction"],
+    }
 
 
 def _profiles(settings: ModelSettings, values: dict[str, Any]) -> Floats:
