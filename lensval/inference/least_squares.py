@@ -31,11 +31,15 @@ def least_squares(
     """Minimise |r|^2 plus the chi^2 of the prior's envelope, within the prior's bounds.
 
     `linearised(theta)` gives r and its Jacobian. Only free parameters that are `moving` change.
+    A start at which they are not finite stays, with an infinite chi^2.
     """
     free = prior.free & moving
     theta, last = np.clip(start, prior.low, prior.high), {}
+    misfit, slopes = linearised(theta)
+    misfit = np.append(misfit, prior.whiten @ (theta - prior.mean))
+    if not np.isfinite(misfit.sum() + slopes.sum()):
+        return Optimum(theta, np.inf, np.diag(free * prior.width**2))
     if not free.any():
-        misfit = np.append(linearised(theta)[0], prior.whiten @ (theta - prior.mean))
         return Optimum(theta, float(misfit @ misfit), np.zeros((len(theta),) * 2))
     # SciPy keeps an absolute 1e-10 from bounds, so it works in units of the prior's width.
     unit = prior.width[free]

@@ -18,6 +18,9 @@ from lensval.numerics.quadrature import Floats
 _MASS_STARTS, _PROFILE_STARTS, _ESCAPES = 6, 6, 3
 _POOR = 0.01  # how often the right model has a chi^2 that calls for a wider search
 _WORTH_MOVING = 5.0  # in chi^2
+# Above this chi^2 per pixel the search starts again, until two ends agree to this fraction.
+_LOST, _SAME, _RESTARTS = 2.0, 0.01, 5
+_WANDER, _ON_IMAGE = 0.25, 0.02  # of the ring: a restart's scatter in the centre; and too near
 
 
 def find_best_fit(
@@ -31,31 +34,37 @@ def find_best_fit(
         widths = np.minimum(0.03 * prior.width, 0.1 * np.abs(theta) + 0.01)
         return descend(model, prior, theta, widths, rng, **options)
 
-    fit = stage(
-        first_guess(model, prior, observation),
-        tolerance=1e4,
-        moving=direct & ~shapes,
-        image_only=True,
-    )
-    fit = stage(
-        _fit_positions(fit.surrogate, prior, fit.optimum.theta, rng), tolerance=1e3, moving=~shapes
-    )
-    fit = stage(fit.optimum.theta, tolerance=10)
+    def cost(fit: BestFit) -> float:
+        found = chi_square(model, prior, evaluate(model, fit.optimum.theta))
+        return found if np.isfinite(found + fit.optimum.chi_square) else np.inf
+
+    def misfit(fit: BestFit) -> float:
+        return model.chi_square(evaluate(model, fit.optimum.theta).prediction.image)
+
+    guess, pixels = first_guess(model, prior, observation), observation.used.sum()
+    quasars = stage(guess, tolerance=1e4, moving=direct & ~shapes, image_only=True)
+
+    def search(wander: float) -> BestFit:
+        theta = _fit_positions(quasars.surrogate, prior, quasars.optimum.theta, wander, rng)
+        return stage(stage(theta, tolerance=1e3, moving=~shapes).optimum.theta, tolerance=10)
+
+    fit = search(0.0)
+    for _ in range(_RESTARTS):
+        if misfit(fit) < _LOST * pixels:
+            break
+        again = search(_WANDER)
+        confirmed = abs(misfit(again) / misfit(fit) - 1) < _SAME
+        fit = min(fit, again, key=cost)
+        if confirmed:
+            break
     for _ in range(_ESCAPES if model.scene.settings.mass == "composite" else 0):
-        pixels = observation.used.sum()
-        poor = model.chi_square(evaluate(model, fit.optimum.theta).prediction.image) > chi2.isf(
-            _POOR, pixels
-        )
+        poor = misfit(fit) > chi2.isf(_POOR, pixels)
         other = _other_profile(fit, prior, rng, release=not poor)
         if not poor and other.chi_square > fit.optimum.chi_square - _WORTH_MOVING:
             break
         # So far from the fit its surrogate misleads, and the stars are held while the rest settle.
         theta = stage(other.theta, tolerance=100, moving=~prior.mask("upsilon")).optimum.theta
-        fit = min(
-            fit,
-            stage(theta, tolerance=10),
-            key=lambda fit: chi_square(model, prior, evaluate(model, fit.optimum.theta)),
-        )
+        fit = min(fit, stage(theta, tolerance=10), key=cost)
     return polish(model, prior, fit, rng)
 
 
@@ -127,7 +136,7 @@ def first_guess(model: LensModel, prior: Prior, observation: Observation) -> Flo
 
 
 def _fit_positions(
-    surrogate: Surrogate, prior: Prior, theta: Floats, rng: np.random.Generator
+    surrogate: Surrogate, prior: Prior, theta: Floats, wander: float, rng: np.random.Generator
 ) -> Floats:
     """The mass model that best explains the quasar images and their delays, of several starts."""
     settings = surrogate.model.scene.settings
@@ -143,9 +152,17 @@ def _fit_positions(
     def image_plane(theta: Floats) -> tuple[Floats, Floats]:
         return surrogate.linearised(theta, "points")
 
+    x, y, _ = map(np.asarray, surrogate.model.scene.quasars(surrogate.model.values(theta)))
+    ring, center = np.hypot(x, y).mean(), prior.index("center_x", "center_y")
+
+    def rank(fit: Optimum) -> tuple[bool, float]:
+        """A cusp on a quasar image has an endless Jacobian, which excuses any miss."""
+        at_x, at_y = fit.theta[center]
+        return np.hypot(x - at_x, y - at_y).min() < _ON_IMAGE * ring, fit.chi_square
+
+    scatter = 0.1 * prior.mask("e1", "e2") + wander * ring * prior.mask("center_x", "center_y")
     fits = []
     for _ in range(_MASS_STARTS):
-        start = theta + prior.mask("e1", "e2") * rng.normal(0, 0.1, len(theta))
-        start = least_squares(source_plane, start, prior, simple).theta
+        start = least_squares(source_plane, rng.normal(theta, scatter), prior, simple).theta
         fits.append(least_squares(image_plane, start, prior, mass))
-    return min(fits, key=lambda fit: fit.chi_square).theta
+    return min(fits, key=rank).theta

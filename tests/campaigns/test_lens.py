@@ -14,7 +14,9 @@ from lensval.io import InputError
 from lensval.io.config import SCENARIOS
 from lensval.io.tables import write_table
 from lensval.models import parameters
+from lensval.models.fit import solve
 from lensval.models.mock import simulate
+from lensval.models.model import evaluate
 from lensval.models.truths import Truths
 
 GATED = {"calibration", "gate", "study-kinematics", "population-calibration"}
@@ -163,3 +165,15 @@ def test_another_fitters_draws_are_scored_against_truths_that_it_never_saw(tmp_p
 def test_lenses_whose_halo_nearly_vanishes_converge(seed):
     """The first has its posterior far from its peak, and the second is in a corner of the prior."""
     assert load_study("study-kinematics")[1]["none"].recover(seed).problem is None
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [3779901600, *(pytest.param(s, marks=pytest.mark.full) for s in (952792326, 2982621697))],
+)
+def test_the_search_finds_a_halo_that_is_far_from_the_stars(seed):
+    """The limit on the image's chi^2 is 4 sigma."""
+    config, observation, *_ = simulate(load_scenario("calibration"), seed)
+    found = solve(config, observation, np.random.default_rng([seed, 1]), lambda step: None)
+    image = evaluate(found.model, found.best.optimum.theta).prediction.image
+    assert found.model.chi_square(image) < 6400 + 4 * np.sqrt(2 * 6400)

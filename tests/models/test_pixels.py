@@ -114,16 +114,16 @@ def tiny(tmp_path_factory):
     return folder / "fit.toml"
 
 
-def test_every_stage_runs_resumes_and_serves_another_cosmology(tiny, tmp_path):
+@pytest.mark.parametrize("corrects_psf", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_every_stage_runs_resumes_and_serves_another_cosmology(tiny, tmp_path, corrects_psf):
     """The chains stop within their warm-up, which the verdict must say."""
+    tiny = variant(tiny, "own.toml", model={"psf_correction": corrects_psf})
     assert run("fit", tiny, "--out", tmp_path / "first").exit_code == 1
     first, truth = summary(tmp_path / "first"), summary(tiny.parent)["truth"]
     assert not first["diagnostics"]["chain"]["warm"]
     chi_square = {stage["name"]: stage["chi_square"] / 44**2 for stage in first["stages"]}
-    assert all(
-        0.7 < chi_square[name] < 1.1
-        for name in ("psf-noise", "epl-posterior", "composite-3", "ray-posterior")
-    )
+    assert ("epl-posterior" in chi_square) == corrects_psf
+    assert all(0.7 < chi_square[name] < 1.1 for name in list(chi_square)[3:])
     assert first["parameters"]["gamma2"]["median"] == pytest.approx(truth["gamma2"], abs=0.04)
     assert "stopped within their warm-up" in (tmp_path / "first" / "report.html").read_text()
 
@@ -135,7 +135,8 @@ def test_every_stage_runs_resumes_and_serves_another_cosmology(tiny, tmp_path):
     other = variant(tiny, "other.toml", cosmology="pantheon+sh0es")
     run("fit", other, "--reuse", tmp_path / "first", "--out", tmp_path / "other")
     assert summary(tmp_path / "other")["stages"] == first["stages"]
-    assert summary(tmp_path / "other")["parameters"]["H0"]["median"] == pytest.approx(73.5, abs=2)
+    higher = summary(tmp_path / "other")["parameters"]["H0"]
+    assert higher["lower"] > first["parameters"]["H0"]["upper"]
     run("tabulate", f"<b>={tmp_path / 'first'}", tmp_path / "other", "--out", tmp_path / "both")
     page = (tmp_path / "both" / "report.html").read_text()
     assert "&lt;b&gt;" in page
