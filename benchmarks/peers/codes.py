@@ -9,6 +9,9 @@ os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"  # as lensval has 
 
 
 class Timed:
+    def profile(self, kind, **parameters):
+        """lensval's protocol, which runs these in their own environments, asks for this."""
+
     def prepare(self, what, inputs):
         """Returns the result of a first call."""
         self.calls = getattr(self, "calls", {}) | {what: getattr(self, what)(**inputs)}

@@ -36,6 +36,8 @@ def main() -> None:
     """Exit with 0 if all passed, 1 if a check or fit failed, and 2 on bad input."""
     # Hypothesis would otherwise leave a folder of its own wherever the command is run.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", platformdirs.user_cache_dir("lensval"))
+    # Our matrices are small, and OpenBLAS's waiting threads would take the cores from XLA's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except (InputError, OSError) as error:

@@ -156,7 +156,7 @@ def _exact_chains(
         for i in range(_CHAINS)
     ]
     compiled = cast(Any, run_nuts).lower(*calls[0], **options).compile()
-    chains = stack_map(lambda call: compiled(*call, **options), calls, alone=0)
+    chains = stack_map(lambda call: compiled(*call, **options), calls)
     coordinates, diverging = chains.positions[:, 0], chains.diverging[:, 0]
     theta = np.asarray(ridge.transform(np.concatenate(coordinates)).theta)
     log_likelihood = _log_likelihoods(model, theta).reshape(_CHAINS, draws)

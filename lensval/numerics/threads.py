@@ -22,16 +22,12 @@ def map_batches(function: Callable[[Any], Any], rows: Any, size: int) -> Any:
     )
 
 
-def stack_map(function: Callable[[Any], Any], items: Iterable[Any], alone: int = 1) -> Any:
-    """`function` of each item, on several threads, with the results stacked leaf by leaf.
-
-    The first `alone` items go by themselves, so that only one thread compiles.
-    """
+def stack_map(function: Callable[[Any], Any], items: Iterable[Any]) -> Any:
+    """`function` of each item, on several threads, with the results stacked leaf by leaf."""
 
     def call(item: Any) -> Any:
         return jax.device_get(function(item))
 
-    items = list(items)
     with ThreadPoolExecutor(min(cores(), 8)) as pool:
-        results = [*map(call, items[:alone]), *pool.map(call, items[alone:])]
+        results = list(pool.map(call, items))
     return jax.tree.map(lambda *leaves: np.stack(leaves), *results)

@@ -36,7 +36,7 @@ def plain_nuts(fit, draws):
         options = {"warmup": 150, "draws": draws, "adapt_metric": False, "target_acceptance": 0.99}
         return run_nuts(target, start, jax.random.key(seed), fit.model, **options)
 
-    chains = stack_map(chain, range(4), alone=0)
+    chains = stack_map(chain, range(4))
     theta = low + span * expit(logit(fraction) + chains.positions[:, 0] @ root.T)
     print("steps per draw", chains.steps.mean())
     named = dict(zip(names, np.moveaxis(theta, -1, 0), strict=True))

@@ -55,13 +55,13 @@ def run_chains(
     def advance(state: States) -> tuple[States, Any]:
         state, sweeps = jax.device_get(gibbs.advance(state, BATCH))
         each = [to_latents({k: v[i] for k, v in sweeps.positions.items()}) for i in range(BATCH)]
-        described = stack_map(lambda latents: (*describe(model, latents), latents), each, BATCH)
+        described = stack_map(lambda latents: (*describe(model, latents), latents), each)
         return state, (sweeps.diverging, sweeps.steps, *described)
 
     while not _finished(record, task):
         start = perf_counter()
         chains = jax.tree.unflatten(structure, [record[f"state/{i}"] for i in range(len(leaves))])
-        moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains, alone=0)
+        moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains)
         split = [jax.tree.map(lambda leaf, i=i: leaf[i], moved) for i in range(len(chains))]
         record |= {f"state/{i}": leaf for i, leaf in enumerate(jax.tree.leaves(split))}
         record["sweeps"] = record["sweeps"] + BATCH

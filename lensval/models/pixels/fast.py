@@ -171,7 +171,7 @@ def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
             state, sweeps = jax.device_get(_gibbs(target).advance(state, BATCH))
         return sweeps.positions["z"], state[0].adapt_state.step_size
 
-    draws, steps = stack_map(explore, _start(target, _TUNING_CHAINS, 0.05, rng), alone=0)
+    draws, steps = stack_map(explore, _start(target, _TUNING_CHAINS, 0.05, rng))
     points = [jax.device_get(target.latents({"z": z})) for z in np.concatenate(draws)]
     tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
     fields = tuned.whitening.fields
