@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, Self, TypeVar
 
 import jax
@@ -23,22 +23,33 @@ def compiled(method: Callable[..., Result]) -> Callable[..., Result]:
     returns NaN.
     """
 
-    @jax.jit
-    def guarded(profile: "Profile", *coordinates: ArrayLike) -> Result:
+    @partial(jax.jit, static_argnums=0)
+    def guarded(structure: Any, leaves: list[Array], *coordinates: ArrayLike) -> Result:
+        profile = structure.unflatten(leaves)
         valid = jnp.array([jnp.all(met) for met in profile.requirements().values()], bool).all()
         result = method(profile, *jnp.broadcast_arrays(*map(floats, coordinates)))
         return jax.tree.map(lambda values: values * jnp.where(valid, 1, jnp.nan), result)
 
     @wraps(method)
     def call(profile: "Profile", *coordinates: Any) -> Result:
-        profile = profile.specialised()
-        if not is_traced(profile):
-            for requirement, met in jax.tree.map(np.asarray, profile).requirements().items():
-                if not np.all(met):
-                    raise ValueError(requirement)
-        return guarded(profile, *(c if is_traced(c) else _host(c) for c in coordinates))
+        leaves = jax.tree.leaves(profile)
+        structure = (
+            jax.tree.structure(profile.specialised()) if is_traced(leaves) else _checked(profile)
+        )
+        return guarded(structure, leaves, *(c if is_traced(c) else _host(c) for c in coordinates))
 
     return call
+
+
+@lru_cache(maxsize=16)  # This takes as long as 40,000 deflections.
+def _checked(profile: "Profile") -> Any:
+    """The tree structure of the specialised profile, if it meets its requirements."""
+    structure = jax.tree.structure(profile.specialised())
+    known = structure.unflatten(map(np.asarray, jax.tree.leaves(profile)))
+    for requirement, met in known.requirements().items():
+        if not np.all(met):
+            raise ValueError(requirement)
+    return structure
 
 
 def _host(values: Any) -> ArrayLike:

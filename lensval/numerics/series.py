@@ -15,6 +15,7 @@ from jax.custom_derivatives import SymbolicZero
 from lensval.numerics.table import Functions
 
 Pair = tuple[Array, Array]
+_FEW_TERMS = 16
 
 
 def power_series(terms: Callable[..., Functions], t: Pair, *arguments: Array) -> Pair:
@@ -59,6 +60,8 @@ def _goertzel(coefficients: Functions, real: Array, imaginary: Array) -> Pair:
         return (coefficients.at(row) + twice_real * last[0] - modulus * last[1], last[0]), None
 
     zero = jnp.zeros_like(modulus)
-    # A loop, because XLA would repeat an unrolled sum inside everything that uses it.
-    (first, second), _ = lax.scan(step, (zero, zero), coefficients.rows, reverse=True, unroll=2)
+    # XLA repeats an unrolled sum inside everything that uses it, so only a cheap one is unrolled.
+    rows = coefficients.rows
+    unroll = True if rows.ndim == 1 and len(rows) <= _FEW_TERMS else 2
+    (first, second), _ = lax.scan(step, (zero, zero), rows, reverse=True, unroll=unroll)
     return first - real * second, imaginary * second
