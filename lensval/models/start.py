@@ -18,6 +18,7 @@ from lensval.numerics.quadrature import Floats
 _MASS_STARTS, _PROFILE_STARTS, _ESCAPES = 6, 6, 3
 _POOR = 0.01  # how often the right model has a chi^2 that calls for a wider search
 _WORTH_MOVING = 5.0  # in chi^2
+_PRESSED, _WALK_STEPS = 0.02, 5  # of a prior's width from its bound
 # Above this chi^2 per pixel the search starts again, until two ends agree to this fraction.
 _LOST, _SAME, _RESTARTS = 2.0, 0.01, 5
 _WANDER, _ON_IMAGE = 0.25, 0.02  # of the ring: a restart's scatter in the centre; and too near
@@ -65,7 +66,25 @@ def find_best_fit(
         # So far from the fit its surrogate misleads, and the stars are held while the rest settle.
         theta = stage(other.theta, tolerance=100, moving=~prior.mask("upsilon")).optimum.theta
         fit = min(fit, stage(theta, tolerance=10), key=cost)
+    # A halo's cusp beside the stars' makes the likelihood rugged. Its pits press on these bounds.
+    slopes = prior.mask("ml_gradient", "gamma_in") & prior.free
+    room = np.minimum(fit.optimum.theta - prior.low, prior.high - fit.optimum.theta) / prior.width
+    if np.any(room[slopes] < _PRESSED) or misfit(fit) > chi2.isf(_POOR, pixels):
+        for moving in ~np.eye(len(slopes), dtype=bool)[slopes]:
+            for end in (0.1, 0.9):
+                theta = _walk(fit, prior, moving, prior.low + end * (prior.high - prior.low))
+                theta = stage(theta, tolerance=10, moving=moving).optimum.theta
+                fit = min(fit, stage(theta, tolerance=3), key=cost)
     return polish(model, prior, fit, rng)
+
+
+def _walk(fit: BestFit, prior: Prior, moving: Any, end: Floats) -> Floats:
+    """Take what is not `moving` to `end` in steps, while the rest follow along the valley."""
+    theta = fit.optimum.theta
+    for given in np.linspace(theta, end, _WALK_STEPS + 1)[1:]:
+        theta = np.where(moving, theta, given)
+        theta = least_squares(fit.surrogate.linearised, theta, prior, moving, 25).theta
+    return theta
 
 
 def _other_profile(fit: BestFit, prior: Prior, rng: np.random.Generator, release: bool) -> Optimum:

@@ -177,3 +177,14 @@ def test_the_search_finds_a_halo_that_is_far_from_the_stars(seed):
     found = solve(config, observation, np.random.default_rng([seed, 1]), lambda step: None)
     image = evaluate(found.model, found.best.optimum.theta).prediction.image
     assert found.model.chi_square(image) < 6400 + 4 * np.sqrt(2 * 6400)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", [2733006220, 932082596])
+def test_the_search_leaves_a_pit_that_presses_on_a_bound(seed):
+    """In each, a local optimum lies 80 to 100 below the truth in ln L."""
+    config, observation, _, truth, _ = simulate(load_scenario("calibration"), seed)
+    found = solve(config, observation, np.random.default_rng([seed, 1]), lambda step: None)
+    thetas = found.best.optimum.theta, np.array([truth[name] for name in found.prior.names])
+    best, true = (evaluate(found.model, theta).log_likelihood for theta in thetas)
+    assert best > true
