@@ -39,6 +39,12 @@ class Blocks(NamedTuple):
             whitened = _mix(whitened, tiles, matrices)
         return self.scale * whitened
 
+    def inverse(self, vector: Array) -> Array:
+        vector = vector / self.scale
+        for tiles, matrices in zip(self.tiles, self.matrices, strict=True):
+            vector = _mix(vector, tiles, jnp.asarray(np.linalg.inv(matrices)))
+        return vector
+
     def transposed(self, gradient: Array) -> Array:
         gradient = self.scale * gradient
         for tiles, matrices in zip(self.tiles, self.matrices, strict=True):

@@ -55,6 +55,12 @@ class Whitening(NamedTuple):
         fields = jnp.pad(self.fields(whitened[count:]), (count, 0))
         return self.center + leading @ self.directions + fields, log_slope
 
+    def rough_inverse(self, position: Floats) -> Floats:
+        """It is exact for the fields, and ignores the bounds."""
+        count, offset = len(self.directions), np.asarray(position - self.center)
+        leading = np.linalg.solve(self.directions[:, :count].T, offset[:count])
+        return np.append(leading, self.fields.inverse((offset - leading @ self.directions)[count:]))
+
 
 def potential(problem: Problem, position: Any) -> Array:
     """Minus the log density."""

@@ -116,16 +116,15 @@ def tiny(tmp_path_factory):
 
 @pytest.mark.parametrize("corrects_psf", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_every_stage_runs_resumes_and_serves_another_cosmology(tiny, tmp_path, corrects_psf):
-    """The chains stop within their warm-up, which the verdict must say."""
+    """The chains stop after one batch, which the verdict must say."""
     tiny = variant(tiny, "own.toml", model={"psf_correction": corrects_psf})
     assert run("fit", tiny, "--out", tmp_path / "first").exit_code == 1
     first, truth = summary(tmp_path / "first"), summary(tiny.parent)["truth"]
-    assert not first["diagnostics"]["chain"]["warm"]
+    assert not first["diagnostics"]["chain"]["converged"]
     chi_square = {stage["name"]: stage["chi_square"] / 44**2 for stage in first["stages"]}
     assert ("epl-posterior" in chi_square) == corrects_psf
     assert all(0.7 < chi_square[name] < 1.1 for name in list(chi_square)[3:])
     assert first["parameters"]["gamma2"]["median"] == pytest.approx(truth["gamma2"], abs=0.04)
-    assert "stopped within their warm-up" in (tmp_path / "first" / "report.html").read_text()
 
     shutil.copytree(tmp_path / "first" / "stages", tmp_path / "killed" / "stages")
     (tmp_path / "killed" / "stages" / "ray-posterior.npz").unlink()
@@ -150,16 +149,13 @@ def test_the_papers_method_runs_every_stage(tiny, tmp_path):
     assert read_posterior(tmp_path / "posterior.nc").draws["gamma_in"].shape[0] == 8
     chi_square = [stage["chi_square"] / 44**2 for stage in summary(tmp_path)["stages"]]
     assert chi_square[-1] < 2
+    assert "stopped within their warm-up" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.full
 def test_the_default_agrees_with_an_exact_chain_on_an_anchored_mock(tmp_path):
     """Medians within 0.15 sigma and widths within 15 %, each plus three Monte Carlo errors."""
-    (tmp_path / "s.toml").write_text(
-        'extends = "pixel-recovery"\n'
-        'known = ["light_*", "r_s", "kappa_ext", "upsilon", "Omega_m", "theta_E_*"]'
-    )
-    run("simulate", tmp_path / "s.toml", "--out", tmp_path)
+    run("simulate", "pixel-recovery", "--out", tmp_path)
     assert run("fit", tmp_path / "fit.toml", "--out", tmp_path / "fast").exit_code == 0
     chain = variant(tmp_path / "fit.toml", "nuts.toml", sampler={"method": "nuts"})
     assert (

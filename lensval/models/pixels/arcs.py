@@ -42,7 +42,9 @@ def find_mask(observation: Observation, host: Floats, center: Any, ring: float) 
     x, y = observation.grid.coordinates()
     radius = np.hypot(x - center[0], y - center[1]) / ring
     allowed = ndimage.binary_dilation(observation.used, iterations=3)
-    allowed &= (radius > _ANNULUS[0]) & (radius < _ANNULUS[1])
+    # The hole too has a shared size, for arcs that fill the rest of the image.
+    hole = shared_size(int(np.sum(radius < _ANNULUS[0]) / _GROWTH))
+    allowed &= (radius >= np.sort(radius, axis=None)[hole]) & (radius < _ANNULUS[1])
     bright = host > _ISOPHOTE * observation.sky_noise
     distance = np.where(allowed & bright.any(), ndimage.distance_transform_edt(~bright), np.inf)
     order = np.lexsort((-host.ravel(), distance.ravel()))[: shared_size(int(np.sum(distance <= 2)))]

@@ -49,7 +49,8 @@ def run_chains(
 ) -> Sampled:
     """Advance from the last checkpoint, or from `states`, until converged or out of time."""
     leaves, structure = jax.tree.flatten(list(states))
-    fresh = {f"state/{i}": leaf for i, leaf in enumerate(leaves)} | {"sweeps": 0, "seconds": 0.0}
+    fresh = {f"state/{i}": leaf for i, leaf in enumerate(leaves)}
+    fresh |= {"sweeps": int(states[0][0].i), "seconds": 0.0}
     record: Arrays = task.store.load(task.name) or fresh
 
     def advance(state: States) -> tuple[States, Any]:
@@ -88,7 +89,7 @@ def _group(record: Arrays, group: str) -> Arrays:
 
 
 def _finished(record: Arrays, task: Task) -> bool:
-    if not record["sweeps"]:
+    if "warm" not in record:
         return False
     found = _judge(record, task)[1]
     done = found["converged"] and found["ess"] >= task.sampler.ess

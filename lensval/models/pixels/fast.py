@@ -25,8 +25,8 @@ from lensval.numerics.threads import stack_map
 _ROUNDS, _STEPS, _TRUST = 6, 300, 0.5
 _NEAR, _SETTLED = 5000.0, 40.0  # falls of the potential in one round
 _FEW_GRADIENTS, _MANY_GRADIENTS = 256, 1600
-_CHAINS, _WARMUP, _MAX_DEPTH, _ACCEPTANCE = 4, 2 * BATCH, 6, 0.85
-_TUNING_CHAINS = 2
+_CHAINS, _WARMUP, _MAX_DEPTH, _ACCEPTANCE = 4, 2 * BATCH, 5, 0.85
+_EXPLORING, _FIRST_STEP = 4 * BATCH, 0.05
 _CHART = ("share", "white", "log_power", "scale", "gain")
 _WHITENING = ("center", "directions", "bounded", "low", "high")
 
@@ -101,8 +101,9 @@ def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generato
     fields = Blocks(tuned["diagonal"], [*map(jnp.asarray, chart.layers())], list(tuned["matrices"]))
     whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
     target = _Target(chart, jax.device_put(whitened))
-    states = _start(target, _CHAINS, float(tuned["step"]), for_chains)
-    return run_chains(model, _gibbs(target), states, target.latents, task)
+    states = _start(target, tuned["starts"], float(tuned["step"]), for_chains)
+    warm = [(state._replace(i=state.i + _WARMUP),) for (state,) in states]
+    return run_chains(model, _gibbs(target), warm, target.latents, task)
 
 
 class _Target(eqx.Module):
@@ -149,11 +150,9 @@ def _gibbs(target: _Target) -> Gibbs:
     return Gibbs(target, (Block(("z",), _ACCEPTANCE),), _WARMUP, _MAX_DEPTH, adapt_metric=False)
 
 
-def _start(target: _Target, chains: int, step: float, rng: np.random.Generator) -> list[States]:
-    """Each at its own draw from the Gaussian that the whitening describes."""
-    center = np.asarray(target.whitening.center)
-    gradients, states = Gradients(target.chart, center), []
-    for z in rng.normal(size=(chains, len(center))):
+def _start(target: _Target, starts: Floats, step: float, rng: np.random.Generator) -> list[States]:
+    gradients, states = Gradients(target.chart, np.asarray(target.whitening.center)), []
+    for z in starts:
         position, log_slope = _unwhiten(target.whitening, z)
         value, gradient = gradients(position)
         known = value - log_slope, {"z": _pull_back(target.whitening, z, gradient)}
@@ -162,21 +161,37 @@ def _start(target: _Target, chains: int, step: float, rng: np.random.Generator) 
     return jax.device_get(states)
 
 
+def _warm_up(
+    target: _Target, starts: Floats, sweeps: int, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Each chain's last batch, and their common step: alone, each would be a factor 2 off."""
+
+    def advance(state: States) -> tuple[Floats, Floats]:
+        for _ in range(sweeps // BATCH):
+            state, batch = jax.device_get(_gibbs(target).advance(state, BATCH))
+        return batch.positions["z"], state[0].adapt_state.step_size
+
+    draws, steps = stack_map(advance, _start(target, starts, _FIRST_STEP, rng))
+    return draws, float(np.exp(np.log(steps).mean()))
+
+
 def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
-    """Whiten about the peak, let short chains find the typical set, and whiten again about that."""
+    """Whiten about the peak, let the chains find the typical set, and whiten again about that.
+
+    They go on from where they were, since the source's power takes 100 sweeps to leave the peak's.
+    """
     target = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng)
-
-    def explore(state: States) -> tuple[Floats, Floats]:
-        for _ in range(_WARMUP // BATCH + 1):
-            state, sweeps = jax.device_get(_gibbs(target).advance(state, BATCH))
-        return sweeps.positions["z"], state[0].adapt_state.step_size
-
-    draws, steps = stack_map(explore, _start(target, _TUNING_CHAINS, 0.05, rng))
-    points = [jax.device_get(target.latents({"z": z})) for z in np.concatenate(draws)]
+    starts = rng.normal(size=(_CHAINS, len(target.whitening.center)))
+    draws, _ = _warm_up(target, starts, _EXPLORING, rng)
+    points = [jax.device_get(target.latents({"z": z})) for z in np.concatenate(draws[:, 1::2])]
     tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
+    ends = points[BATCH // 2 - 1 :: BATCH // 2]
+    starts = np.array([tuned.whitening.rough_inverse(tuned.chart.position(end)) for end in ends])
+    draws, step = _warm_up(tuned, starts, _WARMUP, rng)
     fields = tuned.whitening.fields
     return (
         {name: getattr(tuned.chart, name) for name in _CHART}
         | {name: getattr(tuned.whitening, name) for name in _WHITENING}
-        | {"diagonal": fields.scale, "matrices": np.stack(fields.matrices), "step": steps.mean()}
+        | {"diagonal": fields.scale, "matrices": np.stack(fields.matrices)}
+        | {"starts": draws[:, -1], "step": step}
     )
