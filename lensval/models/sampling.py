@@ -40,7 +40,17 @@ _LOOSE = [["r_s", "gamma_in", "ml_gradient"], ["light_sigma_[12]"]]
 _STAGES = [
     [],
     [],
-    ["gamma", "theta_E_*", "kappa_ext", "Omega_m", "light_sigma_*", "light_*_sersic", "anisotropy"],
+    # The host's size goes with the mass sheet, and its bounds are the nearer, so it comes first.
+    [
+        "host_R_sersic",
+        "gamma",
+        "theta_E_*",
+        "kappa_ext",
+        "Omega_m",
+        "light_sigma_*",
+        "light_*_sersic",
+        "anisotropy",
+    ],
     ["kappa_s", "light_flux*"],
     ["e[12]", "center_[xy]", "light_center_*"],
     ["*"],

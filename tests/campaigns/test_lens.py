@@ -167,6 +167,12 @@ def test_lenses_whose_halo_nearly_vanishes_converge(seed):
     assert load_study("study-kinematics")[1]["none"].recover(seed).problem is None
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("seed", [2428136001, 746330658])
+def test_lenses_whose_host_is_on_a_bound_of_its_size_converge(seed):
+    assert load_scenario("calibration").recover(seed).problem is None
+
+
 @pytest.mark.parametrize(
     "seed",
     [3779901600, *(pytest.param(s, marks=pytest.mark.full) for s in (952792326, 2982621697))],
