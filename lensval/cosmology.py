@@ -8,7 +8,7 @@ from astropy import constants, units
 from jax import Array
 from jax.typing import ArrayLike
 
-from lensval.numerics.arrays import Module, floats, parameter
+from lensval.numerics.arrays import Module, constant, floats, parameter
 from lensval.numerics.quadrature import gauss_legendre
 
 ARCSEC = np.pi / 648_000
@@ -28,10 +28,11 @@ class FlatLCDM(Module):
 
     def angular_diameter_distance(self, z: ArrayLike, z_from: ArrayLike = 0.0) -> Array:
         """D = c / (1 + z) integral_{z_from}^z dz' / H(z'), in Mpc."""
+        nodes, weights = constant(_NODES), constant(_WEIGHTS)
         start, stop = jnp.log1p(floats(z_from)), jnp.log1p(floats(z))
-        growth = jnp.exp(start[..., None] + (stop - start)[..., None] * _NODES)
+        growth = jnp.exp(start[..., None] + (stop - start)[..., None] * nodes)
         integrand = growth / self._expansion_rate(growth - 1, self.Omega_m[..., None])
-        return LIGHT_SPEED / self.H0 * jnp.exp(-stop) * (stop - start) * (integrand @ _WEIGHTS)
+        return LIGHT_SPEED / self.H0 * jnp.exp(-stop) * (stop - start) * (integrand @ weights)
 
     def time_delay_distance(self, z_lens: ArrayLike, z_source: ArrayLike) -> Array:
         """D_dt = (1 + z_lens) D_l D_s / D_ls, in Mpc."""

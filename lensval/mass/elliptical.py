@@ -24,6 +24,7 @@ from lensval.mass.profile import Profile
 from lensval.numerics.arrays import is_traced, parameter
 from lensval.numerics.geometry import circularise
 from lensval.numerics.series import Pair, power_series
+from lensval.numerics.special import log
 from lensval.numerics.table import Functions
 
 
@@ -87,7 +88,7 @@ class Elliptical(Shaped):
         safe = jnp.where(square == 0, 1, square)
         cosine, sine = (u**2 - v**2) * (1 / safe), 2 * u * v * (1 / safe)
         t = self.e1 * cosine + self.e2 * sine, self.e2 * cosine - self.e1 * sine
-        return (u, v), square, jnp.log(safe) / 2 - jnp.log(self._radial[1]), t
+        return (u, v), square, log(safe) / 2 - jnp.log(self._radial[1]), t
 
     def _potential(self, x: Array, y: Array) -> Array:
         amplitude, _, index = self._radial

@@ -12,7 +12,7 @@ from jax import Array
 from lensval.mass.accuracy import Accuracy
 from lensval.mass.elliptical import Elliptical, Shaped
 from lensval.mass.moments import OUTERMOST, surface_rule
-from lensval.numerics.arrays import parameter
+from lensval.numerics.arrays import constant, parameter
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.table import Functions, Panels
 
@@ -30,7 +30,7 @@ def gaussian_moments(log_x: Array, accuracy: Accuracy) -> Functions:
     """The moments of exp(-x^2 / 2), which is flat inside its table, and NaN beyond."""
     panels, coefficients = _table(accuracy)
     log_x = jnp.where(log_x > panels.stop, jnp.nan, jnp.maximum(log_x, panels.start))
-    return panels.interpolate(coefficients, log_x)
+    return panels.interpolate(constant(coefficients), log_x)
 
 
 class Gaussian(Elliptical):

@@ -10,7 +10,7 @@ from jax import Array
 from lensval.mass.elliptical import Elliptical
 from lensval.mass.expansion import gaussian_peaks
 from lensval.mass.moments import tabulated, volume_rule
-from lensval.numerics.arrays import parameter
+from lensval.numerics.arrays import constant, parameter
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.table import Functions, one_panel
 
@@ -49,7 +49,7 @@ class GNFW(Elliptical):
         return self.kappa_s, self.r_s, self.gamma_in
 
     def _project(self, log_x: Array, gamma_in: Array, columns: slice) -> Functions:
-        log_t, weights = volume_rule(self.accuracy)
+        log_t, weights = map(constant, volume_rule(self.accuracy))
 
         def integrals(log_x: Array) -> Array:
             log_x = log_x[..., None]

@@ -161,6 +161,8 @@ class FitConfig(Analysis):
             raise ValueError('kinematics need model.lens_light = "mge"')
         if self.sampler.float32 and (self.sampler.method, self.model.source) != ("fast", "sersic"):
             raise ValueError('sampler.float32 needs method = "fast" and model.source = "sersic"')
+        if self.sampler.float32 and (self.kinematics or self.model.halo != "exact"):
+            raise ValueError("sampler.float32 cannot expand the halo in Gaussians; leave it out")
         if self.sampler.method == "paper" and self.model.source != "pixels":
             raise ValueError('sampler.method = "paper" needs model.source = "pixels"')
         return self

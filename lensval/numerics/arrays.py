@@ -23,6 +23,11 @@ def floats(values: Any) -> Array:
     return jnp.asarray(values, dtype=float)
 
 
+def constant(values: np.ndarray) -> np.ndarray:
+    """A long-lived NumPy array for a trace. JAX would keep the precision of its first trace."""
+    return values.view()
+
+
 def parameter(**options: Any) -> Any:
     """A module field held as an array, so that it has a gradient and never recompiles."""
     return eqx.field(converter=floats, **options)

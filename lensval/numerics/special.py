@@ -1,5 +1,6 @@
 """Special functions."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -20,3 +21,15 @@ def sersic_b(n: Array) -> Array:
     powers = np.polynomial.chebyshev.cheb2poly(_LOG_B.coef)[::-1]
     b = jnp.exp(jnp.polyval(powers, offset + scale * jnp.log(n), unroll=len(powers)))
     return jnp.where((n >= SERSIC_INDICES[0]) & (n <= SERSIC_INDICES[1]), b, jnp.nan)
+
+
+@jax.custom_jvp
+def log(x: Array) -> Array:
+    """ln x for x > 0, to round-off. XLA vectorises the logarithm in single precision alone."""
+    mantissa, exponent = jnp.frexp(x)
+    rough = jnp.log(mantissa.astype(jnp.float32)).astype(x.dtype)
+    miss = mantissa * jnp.exp(-rough) - 1
+    return exponent * np.log(2) + rough + miss * (1 - miss / 2)
+
+
+log.defjvps(lambda change, _, x: change / x)

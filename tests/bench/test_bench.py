@@ -66,6 +66,16 @@ def test_the_likelihoods_check_sees_a_gradient_that_is_one_per_cent_off():
         workload._replace(call=lambda: wrong).checked_error()
 
 
+@pytest.mark.parametrize("source", ["sersic", "pixels"])
+def test_both_precisions_run_in_one_process(source):
+    double, single = (
+        likelihood("composite", source, 64, False, 1, precision).run()[0]
+        for precision in ("float64", "float32")
+    )
+    assert single.dtype == np.float32
+    assert float(single[0]) == pytest.approx(float(double[0]), rel=1e-3)
+
+
 def test_the_gpu_command_needs_a_gpu_and_gives_the_cpus_answers(tmp_path):
     if jax.default_backend() == "gpu":
         assert run("bench", "--gpu", "--quick", "--out", tmp_path).exit_code == 0

@@ -279,19 +279,20 @@ def test_a_rotated_or_mirrored_image_gives_the_same_posterior(double, tmp_path, 
 
 @pytest.mark.full
 def test_single_precision_weights_give_the_same_posterior():
-    """The draws are the same, so there is no Monte Carlo error to speak of."""
+    """The same draws are weighted again in double precision, so there is no Monte Carlo error."""
     mock = simulate(read_scenario("wfi2033-known-light"), 0)
-    double, single = (
-        fit_lens(
-            mock.config.model_copy(update={"sampler": Sampler(float32=low)}), mock.observation
-        ).posterior
-        for low in (False, True)
+    fit = fit_lens(
+        mock.config.model_copy(update={"sampler": Sampler(float32=True)}), mock.observation
     )
+    single, given = fit.posterior, fit.prior.fixed | fit.posterior.draws
+    thetas = np.stack(np.broadcast_arrays(*(given[name] for name in fit.prior.names)), axis=-1)
+    exact = [[evaluate(fit.model, theta).log_likelihood for theta in run] for run in thetas]
+    errors = single.draws["log_likelihood"] - np.array(exact)
+    double = replace(single, log_weights=single.log_weights - errors)
     shifts = [abs(single.mean(n) - double.mean(n)) / double.std(n) for n in double.draws]
-    errors = (single.draws["log_likelihood"] - double.draws["log_likelihood"]).ravel()
     print(
         f"worst shift {max(shifts):.3f} sigma; "
-        f"ln L scatters by {np.sqrt(np.cov(errors, aweights=double.weights)):.3f}"
+        f"ln L scatters by {np.sqrt(np.cov(errors.ravel(), aweights=double.weights)):.3f}"
     )
     assert max(shifts) < 0.1
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from lensval.models.parameters import Values
-from lensval.numerics.arrays import stored, take
+from lensval.numerics.arrays import constant, stored, take
 from lensval.numerics.quadrature import Floats
 
 KNEE = 0.44  # of the softplus, in units of the sky's noise: the paper's 1 / h = 0.01 at its 0.0226
@@ -26,7 +26,7 @@ def hartley(size: int) -> Floats:
 
 def transform(field: Any) -> Any:
     """From pixels to modes, and also back."""
-    matrix = hartley(field.shape[-1])
+    matrix = constant(hartley(field.shape[-1]))
     return matrix @ field @ matrix
 
 
