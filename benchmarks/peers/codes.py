@@ -30,6 +30,17 @@ def compiled(function, *arguments):
     return lambda: jax.block_until_ready(call(*arguments))
 
 
+class Paper(Timed):
+    name = "the paper's method"
+
+    def gradient(self):
+        """Its call gives the error of its deflections."""
+        import paper_method
+
+        call, error = paper_method.build()
+        return lambda: (call(), error)[1]
+
+
 class Lenstronomy(Timed):
     name = "lenstronomy"
 

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import jampy_method
 import numpy as np
-import paper_method
 
 from lensval import mass
 from lensval.adapters import load
 from lensval.bench import likelihoods, parts
 from lensval.bench.timing import interleaved, seconds, typical
 from lensval.models.exchange import to_lenstronomy
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.backend import cache_compilations, keep_calls_whole
 
 CLASSES = {
     "lenstronomy": ("Lenstronomy", ["epl", "gnfw"]),
@@ -45,6 +44,7 @@ def herculens_inputs():
 
 
 def main(arguments):
+    keep_calls_whole()  # The other codes, in their own processes, do gain by splitting theirs.
     cache_compilations()
     xy, rows = parts.rays(), {}
 
@@ -61,16 +61,23 @@ def main(arguments):
         workload = likelihoods.likelihood(model)
         workload.checked_error()
         add(task, "lensval", workload.run, likelihoods.deflection_error(model))
-    add("composite gradient", "the paper's method", *paper_method.build())
     add("composite gradient", "the FFTs alone", parts.transforms().run, None)
     for code, timer, error in jampy_method.build():
         rows["jeans", code] = timer, error
     with ExitStack() as stack:
+
+        def start(kind, python=None):
+            code = load(f"{Path(__file__).parent}/codes.py:{kind}", python, timeout=600)
+            return stack.enter_context(code)
+
+        paper = start("Paper")
+        rows["composite gradient", "the paper's method"] = (
+            partial(paper.seconds, "gradient"),
+            float(paper.prepare("gradient", {})),
+        )
         for name, _, python in (argument.partition("=") for argument in arguments):
             kind, tasks = CLASSES[name]
-            code = stack.enter_context(
-                load(f"{Path(__file__).parent}/codes.py:{kind}", python or None, timeout=600)
-            )
+            code = start(kind, python or None)
             for task in tasks:
                 inputs = (
                     herculens_inputs()

@@ -17,7 +17,7 @@ from threading import Thread
 from typing import TypeVar
 
 from lensval.io import InputError
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.backend import cache_compilations, keep_calls_whole
 from lensval.numerics.threads import cores
 
 Result = TypeVar("Result")
@@ -40,8 +40,7 @@ def run_jobs(
 
 
 def _run_locally(job: Job[Result], indices: Sequence[int], workers: int) -> Iterator[Result]:
-    # Each worker has a core's worth of work, so BLAS threads of its own would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_calls_whole()
     # JAX's threads do not survive a fork.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
         yield from _stream(pool, job, indices, workers)

@@ -7,6 +7,7 @@ import typer
 
 from lensval.cli import bench, campaign, check, lens, population, report, scorecard, validate
 from lensval.io import InputError
+from lensval.numerics.backend import keep_calls_whole, keep_freed_memory
 
 app = typer.Typer(
     help="Validation and benchmarks for time-delay lens modelling.",
@@ -36,8 +37,8 @@ def main() -> None:
     """Exit with 0 if all passed, 1 if a check or fit failed, and 2 on bad input."""
     # Hypothesis would otherwise leave a folder of its own wherever the command is run.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", platformdirs.user_cache_dir("lensval"))
-    # Our matrices are small, and OpenBLAS's waiting threads would take the cores from XLA's.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_calls_whole()
+    keep_freed_memory()
     try:
         app()
     except (InputError, OSError) as error:

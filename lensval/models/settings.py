@@ -11,7 +11,7 @@ from lensval.io.config import Table, refuse_unknown
 from lensval.models.data_files import DataFiles, Kinematics
 
 MAX_QUASAR_IMAGES = 8
-MAX_SOURCE_PIXELS = 200
+MAX_SOURCE_PIXELS = 256
 
 PriorEntry = Annotated[
     Annotated[Marginal, Tag("prior")] | Annotated[float, Tag("value")],

@@ -4,8 +4,10 @@ With those fusions, jaxlib 0.12.2 can return about half of a sum from identical 
 faults are reported for 0.10.2 and 0.11.2 (jax-ml/jax issues 39103 and 39741).
 """
 
+import ctypes
 import gc
 import os
+import platform
 import sys
 from functools import wraps
 from pathlib import Path
@@ -13,6 +15,11 @@ from typing import Any
 
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _WIDTH_OPTION = "xla_cpu_prefer_vector_width"
+_ONE_CORE = {
+    "xla_cpu_multi_thread_eigen": "false",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # of glibc's malloc.h
 _MANY_MAPS = 40_000
 
 
@@ -28,10 +35,31 @@ def configure() -> None:
         _configure_imported_jax()
 
 
+def keep_calls_whole() -> None:
+    """Stop XLA and OpenBLAS, where they have yet to start, from splitting a call among the cores.
+
+    Ours are too small to gain by that, and our own threads and workers need the cores.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    flags = os.environ.get("XLA_FLAGS", "")
+    new = [f"--{option}={value}" for option, value in _ONE_CORE.items() if option not in flags]
+    os.environ["XLA_FLAGS"] = " ".join([flags, *new])
+
+
+def keep_freed_memory() -> None:
+    """Up to 1 GiB. glibc would map a large image's buffers anew in each call, at twice the time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
 def plain_flags() -> str:
     """XLA_FLAGS without our options, which an older JAX would refuse."""
+    ours = _FUSION_OPTION, _WIDTH_OPTION, *map("=".join, _ONE_CORE.items())
     flags = os.environ.get("XLA_FLAGS", "").split()
-    return " ".join(f for f in flags if _FUSION_OPTION not in f and _WIDTH_OPTION not in f)
+    return " ".join(flag for flag in flags if not any(option in flag for option in ours))
 
 
 def _configure_imported_jax() -> None:
