@@ -8,11 +8,13 @@ import jax
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from lensval.bench.workload import Workload
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.backend import cache_compilations, keep_calls_whole, keep_freed_memory
 
 
 def use(device: str) -> None:
     """Choose the backend, which each of asv's processes does once."""
+    keep_calls_whole()
+    keep_freed_memory()
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     elif jax.default_backend() != device:

@@ -119,7 +119,8 @@ class LensScenario(Scenario, scenario.Scenario):
         draws = posterior.resampled(_DRAWS)
         if {"H0", "r_s"} <= draws.keys():
             notes["H0_r_s_correlation"] = np.corrcoef(draws["H0"], np.log(draws["r_s"]))[0, 1]
-        numbers = ", ".join(f"{k} {v:.3g}" for k, v in found.items() if isinstance(v, float))
+        figures = found | {f"chain {k}": v for k, v in found.get("chain", {}).items()}
+        numbers = ", ".join(f"{k} {v:.3g}" for k, v in figures.items() if type(v) in (float, int))
         problem = None if found["converged"] else f"The fit did not converge ({numbers})"
         deviations = self.prior_deviations()
         return Recovery(truth, draws, deviations, found["ess"], problem, notes)

@@ -44,7 +44,7 @@ def compiled(method: Callable[..., Result]) -> Callable[..., Result]:
 @lru_cache(maxsize=16)  # This takes as long as 40,000 deflections.
 def _checked(profile: "Profile") -> Any:
     """The tree structure of the specialised profile, if it meets its requirements."""
-    structure = jax.tree.structure(profile.specialised())
+    structure: Any = jax.tree.structure(profile.specialised())
     known = structure.unflatten(map(np.asarray, jax.tree.leaves(profile)))
     for requirement, met in known.requirements().items():
         if not np.all(met):

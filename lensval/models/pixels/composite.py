@@ -56,7 +56,8 @@ def fit_composite(
     basis, (state,) = Basis(*(arrays[name] for name in Basis._fields)), unpack(arrays)
     model = _linear_model(imaging, state, basis)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    sampled = stages.sample("ray-posterior", model, [state], names)
+    ess = stages.sampler.ess * (1 + 1 / _WEIGHTS_PER_ESS)  # since the weights' noise adds to it
+    sampled = stages.sample("ray-posterior", model, [state], names, ess)
     stages.progress("composite-posterior")
     return _sample_mass(problem, stages, basis, model, sampled, model.state(sampled.mean, state))
 
@@ -163,7 +164,7 @@ def _sample_mass(
         problem.lens, prior, theta, basis, rows.mean(axis=1), covariance
     )
     best = features.best_fit(surrogate, prior, theta)
-    ess, rng = _WEIGHTS_PER_ESS * stages.sampler.ess, stages.rng("composite-posterior")
+    ess, rng = (_WEIGHTS_PER_ESS + 1) * stages.sampler.ess, stages.rng("composite-posterior")
     posterior = features.sample_mass(best, prior, ess, rng)
 
     draws = posterior.resampled(_CHECKED_DRAWS)

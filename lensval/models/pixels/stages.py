@@ -70,11 +70,17 @@ class Stages:
         return unpack(arrays)
 
     def sample(
-        self, name: str, model: PixelModel, states: list[State], judged: Collection[str]
+        self,
+        name: str,
+        model: PixelModel,
+        states: list[State],
+        judged: Collection[str],
+        ess: float | None = None,
     ) -> Sampled:
         self._begin(name)
+        sampler = self.sampler.model_copy(update={"ess": ess or self.sampler.ess})
         task, starts = (
-            Task(name, judged, self.sampler, self.store, self.progress),
+            Task(name, judged, sampler, self.store, self.progress),
             list(map(model.latents, states)),
         )
         if self.by_paper:
