@@ -30,6 +30,31 @@ def compiled(function, *arguments):
     return lambda: jax.block_until_ready(call(*arguments))
 
 
+class Lensval(Timed):
+    """The public calls, with the settings that a program importing lensval has."""
+
+    name, tolerance = "lensval", 1e-6
+
+    def _deflection(self, kind, xy, keywords):
+        import jax
+
+        from lensval import mass
+
+        profile = getattr(mass, kind)(**keywords, accuracy=mass.Accuracy(self.tolerance))
+        x, y = jax.numpy.asarray(xy)
+        return lambda: jax.block_until_ready(profile.deflection(x, y))
+
+    def epl(self, xy, **keywords):
+        return self._deflection("EPL", xy, keywords)
+
+    def gnfw(self, xy, **keywords):
+        return self._deflection("GNFW", xy, keywords)
+
+
+class FinerLensval(Lensval):
+    tolerance = 1e-10
+
+
 class Paper(Timed):
     name = "the paper's method"
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import jampy_method
 import numpy as np
 
-from lensval import mass
 from lensval.adapters import load
 from lensval.bench import likelihoods, parts
 from lensval.bench.timing import interleaved, seconds, typical
@@ -19,6 +18,8 @@ from lensval.models.exchange import to_lenstronomy
 from lensval.numerics.backend import cache_compilations, keep_calls_whole
 
 CLASSES = {
+    "lensval": ("Lensval", ["epl", "gnfw"]),
+    "lensval at 1e-10": ("FinerLensval", ["epl", "gnfw"]),
     "lenstronomy": ("Lenstronomy", ["epl", "gnfw"]),
     "herculens": ("Herculens", ["epl", "gradient"]),
     "jaxtronomy": ("JAXtronomy", ["epl"]),
@@ -44,19 +45,13 @@ def herculens_inputs():
 
 
 def main(arguments):
-    keep_calls_whole()  # The other codes, in their own processes, do gain by splitting theirs.
+    keep_calls_whole()  # As in a fit. What runs in another process splits its calls, and gains by it.
     cache_compilations()
     xy, rows = parts.rays(), {}
 
     def add(task, code, call, error):
         rows[task, code] = partial(seconds, call), error
 
-    for kind in ("gnfw", "epl"):
-        workload = parts.deflection(kind)
-        add(kind, "lensval", workload.run, workload.checked_error())
-        default = getattr(mass, kind.upper())(**parts.PROFILES[kind][1])
-        call = partial(lambda profile: np.asarray(profile.deflection(*xy)), default)
-        add(kind, "lensval at 1e-10", call, parts.deflection_error(kind, xy, call()))
     for task, model in (("composite gradient", "composite"), ("gradient", "epl")):
         workload = likelihoods.likelihood(model)
         workload.checked_error()
@@ -75,7 +70,9 @@ def main(arguments):
             partial(paper.seconds, "gradient"),
             float(paper.prepare("gradient", {})),
         )
-        for name, _, python in (argument.partition("=") for argument in arguments):
+        for name, _, python in (
+            argument.partition("=") for argument in ["lensval", "lensval at 1e-10", *arguments]
+        ):
             kind, tasks = CLASSES[name]
             code = start(kind, python or None)
             for task in tasks:
