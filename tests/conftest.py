@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lensval.numerics.backend import cache_compilations, make_room
+from lensval.numerics.backend import cache_compilations, keep_calls_whole, make_room
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+keep_calls_whole()
 cache_compilations()
 
 

@@ -45,7 +45,8 @@ def herculens_inputs():
 
 
 def main(arguments):
-    keep_calls_whole()  # As in a fit. What runs in another process splits its calls, and gains by it.
+    # As in a fit. What runs in another process splits its calls, and gains by it.
+    keep_calls_whole()
     cache_compilations()
     xy, rows = parts.rays(), {}
 
