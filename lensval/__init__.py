@@ -1,11 +1,14 @@
 """Validation and benchmarks for time-delay lens modelling."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 from lensval.numerics import backend
 
-backend.configure()
+# An adapter may import its base class from here, which must not change the code under test.
+if backend.PLAIN not in os.environ:
+    backend.configure()
 
 __all__ = ["Lens", "mass"]
 

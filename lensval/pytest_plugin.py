@@ -35,7 +35,8 @@ def conformance(
 ) -> Callable[..., None]:
     """A test function. A `code` that is named runs in its own process, and an object in this one.
 
-    Unsupported checks are skipped and known failures are xfails. A stale entry gives a warning.
+    Unsupported checks are skipped, unless all are, and known failures are xfails. A stale entry
+    gives a warning.
     """
     selection = select([only] if isinstance(only, str) else only)
     failures = read_known_failures(Path(known) if known else None)
@@ -44,11 +45,11 @@ def conformance(
 
     @cache
     def runner(session: pytest.Session) -> Runner:
-        if not isinstance(code, str):
-            return Runner(code, seed, precision, effort)
-        loaded = load(code, python, precision)
-        session.addfinalizer(loaded.close)
-        return Runner(loaded, seed, precision, effort)
+        loaded = code
+        if isinstance(loaded, str):
+            loaded = load(loaded, python, precision)
+            session.addfinalizer(loaded.close)
+        return Runner(loaded, seed, precision, effort, excused=failures.excused)
 
     @pytest.mark.parametrize(
         ("check", "profile"), selection, ids=[f"{check.name}-{p}" for check, p in selection]
@@ -64,6 +65,8 @@ def conformance(
             pytest.fail(f"{record.label}\n{record.counterexample}", pytrace=False)
         if record.status == "known":
             pytest.xfail(str(record.reason))
+        if sum(each.status == "unsupported" for each in records) == len(selection):
+            pytest.fail("Nothing could be checked: the code supports none of it.", pytrace=False)
         if record.status == "unsupported":
             pytest.skip("unsupported by this code")
 

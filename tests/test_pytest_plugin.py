@@ -12,6 +12,7 @@ class Doubled(my_adapter.MyCode):
         return super().profile(kind, theta_E=2 * theta_E, **centre)
 
 test_named = conformance("my_adapter:MyCode", only=["seam.grid[sis]", "seam.grid[epl]"])
+test_nothing = conformance(my_adapter.MyCode(), only=["seam.grid[epl]"])
 test_object = conformance(Doubled(), only=["seam.*[sis]", "identity.curl[sis]"], known="known.toml")
 """
 KNOWN = (
@@ -25,6 +26,6 @@ def test_checks_become_passes_skips_failures_and_xfails(tmp_path):
     (tmp_path / "known.toml").write_text(KNOWN)
     command = [sys.executable, "-m", "pytest", "-q"]
     text = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "2 failed, 2 passed, 1 skipped, 2 xfailed" in text
+    assert "3 failed, 2 passed, 1 skipped, 2 xfailed" in text
     assert "FAILED test_mine.py::test_object[seam.grid-sis]" in text
     assert "nothing that matches 'identity.curl[sis]' fails" in text

@@ -1,7 +1,7 @@
 """One adapter for each lens code, and `load`, which starts any code in a process of its own.
 
-The adapters of other codes run in those codes' environments. So they import only NumPy, their own
-code and, relatively, each other.
+The adapters of other codes run in those codes' environments. So they import nothing of
+lensval but, relatively, each other.
 """
 
 import os
@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from lensval.io import InputError
-from lensval.numerics.backend import plain_flags
+from lensval.numerics.backend import plain_environment
 from lensval.protocol import CodeError, worker
 from lensval.protocol.remote import Remote
 
@@ -27,7 +27,7 @@ TIMEOUT = 60.0
 
 
 def load(
-    code: str, python: str | None = None, precision: str = "float64", timeout: float = TIMEOUT
+    code: str, python: str | None = None, precision: str = "float64", timeout: float | None = None
 ) -> Remote:
     """Start a code: a built-in name, an entry point of "lensval.codes", "module:Class" or
     "path/to/file.py:Class". `timeout` is the seconds that one call may take.
@@ -49,8 +49,7 @@ def load(
     if python is not None and shutil.which(python) is None:
         raise InputError(f"{python} is not a Python interpreter. Give a path like venv/bin/python.")
 
-    # The code runs with JAX as its users have it.
-    jax = {"XLA_FLAGS": plain_flags(), "JAX_ENABLE_X64": str(int(precision == "float64"))}
+    jax = plain_environment() | {"JAX_ENABLE_X64": str(int(precision == "float64"))}
     options = [f", python={python!r}"] * bool(python) + [f", {precision=}"] * (
         precision != "float64"
     )
@@ -60,7 +59,7 @@ def load(
             python=python or sys.executable,
             paths=paths,
             environment={"OMP_NUM_THREADS": "1", **os.environ, **jax},
-            timeout=timeout,
+            timeout=timeout or TIMEOUT,
             source=f"load({code!r}{''.join(options)})",
         )
     except (CodeError, NotImplementedError, OSError) as error:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaincinv
 
 Terms = list[tuple[str, dict[str, Any]]]
 
@@ -41,6 +42,12 @@ def without(parameters: dict[str, Any], *names: str) -> dict[str, Any]:
 def nfw_keywords(kappa_s: Any, r_s: Any, **shape: Any) -> dict[str, Any]:
     """These codes normalise a halo by the deflection of the round one at r_s."""
     return {"Rs": r_s, "alpha_Rs": 4 * kappa_s * r_s * (1 - np.log(2)), **shape}
+
+
+def same_sersic(k_eff: float, radius: float, n: float, their_b: float) -> tuple[float, float]:
+    """k_eff and R_sersic of the same density, for a code whose b_n is not the exact root."""
+    exact = gammaincinv(2 * n, 0.5)
+    return k_eff * np.exp(exact - their_b), radius * (their_b / exact) ** n
 
 
 def stellar_gaussians(

@@ -4,18 +4,17 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 from astropy.cosmology import FlatLambdaCDM
 from lenstronomy.Cosmo.lens_cosmo import LensCosmo
 from lenstronomy.LensModel.lens_model import LensModel
 from lenstronomy.LensModel.Profiles.sersic_utils import SersicUtil
-from scipy.special import gammaincinv
 
 from .imaging_model import ImagingModel
 from .keyword_model import (
     Terms,
     is_round,
     nfw_keywords,
+    same_sersic,
     stellar_gaussians,
     without,
 )
@@ -56,15 +55,8 @@ def terms(kind: str, values: dict[str, Any]) -> Terms:
 
 
 def sersic_keywords(k_eff: float, R_sersic: float, n_sersic: float, **shape: float) -> dict:
-    """The same density, given that lenstronomy's b_n is a linear fit and not the exact root."""
-    exact, fitted = gammaincinv(2 * n_sersic, 0.5), SersicUtil.b_n(n_sersic)
-    radius = R_sersic * (fitted / exact) ** n_sersic
-    return {
-        "k_eff": k_eff * np.exp(exact - fitted),
-        "R_sersic": radius,
-        "n_sersic": n_sersic,
-        **shape,
-    }
+    k_eff, radius = same_sersic(k_eff, R_sersic, n_sersic, SersicUtil.b_n(n_sersic))
+    return {"k_eff": k_eff, "R_sersic": radius, "n_sersic": n_sersic, **shape}
 
 
 def gnfw_keywords(kappa_s: float, r_s: float, gamma_in: float, **shape: float) -> dict:

@@ -5,9 +5,8 @@ from typing import Any
 
 import autolens as al
 import numpy as np
-from scipy.special import gammaincinv
 
-from .keyword_model import is_round, stellar_gaussians
+from .keyword_model import is_round, same_sersic, stellar_gaussians
 
 
 def masses(kind: str, values: dict[str, Any]) -> list[Any]:
@@ -41,11 +40,8 @@ def masses(kind: str, values: dict[str, Any]) -> list[Any]:
 
 
 def sersic(centre: Any, shape: Any, k_eff: float, radius: float, n: float) -> Any:
-    """The same density, given that PyAutoLens takes b_n from a series and not the exact root."""
-    exact, series = gammaincinv(2 * n, 0.5), al.mp.Sersic(sersic_index=n).sersic_constant
-    return al.mp.Sersic(
-        centre, shape, k_eff * np.exp(exact - series), radius * (series / exact) ** n, n
-    )
+    their_b = al.mp.Sersic(sersic_index=n).sersic_constant
+    return al.mp.Sersic(centre, shape, *same_sersic(k_eff, radius, n, their_b), n)
 
 
 class PyAutoLens:

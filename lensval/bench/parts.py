@@ -67,26 +67,28 @@ def solver() -> Workload:
     return Workload(lambda: lens.images(*source), error, 1e-7)
 
 
-def population(lenses: int = 100) -> Workload:
+def population() -> Workload:
     """The likelihood and its gradient, checked against a finer quadrature."""
     from lensval.population.likelihood import RULES, Likelihood
     from lensval.population.recipe import PAPER_TRUTH, Survey
     from lensval.population.simulate import simulate
     from lensval.population.target import log_likelihood
 
-    catalogue, truth = simulate(Survey(lenses=lenses), 0).catalogue, np.array(PAPER_TRUTH)
+    catalogue, truth = simulate(Survey(), 0).catalogue, np.array(PAPER_TRUTH)
     likelihood, gradient = Likelihood.of(catalogue), jax.jit(jax.value_and_grad(log_likelihood, 1))
 
     def error(result: Any) -> float:
-        return abs(result[0] - log_likelihood(Likelihood.of(catalogue, RULES[-2]), truth)) / lenses
+        value, slope = gradient(Likelihood.of(catalogue, RULES[-2]), truth)
+        of_slope = np.linalg.norm(result[1] - slope) / np.linalg.norm(slope)
+        return float(np.max([abs(result[0] - value) / len(catalogue), of_slope]))
 
     return Workload(lambda: gradient(likelihood, truth), error, 0.01)
 
 
-def jeans_inputs(draws: int = 1000) -> tuple[Gaussians, Floats, Floats, Floats, Floats]:
+def jeans_inputs() -> tuple[Gaussians, Floats, Floats, Floats, Floats]:
     """The light and the stars' masses; and for each draw the halo's masses, its q, and beta_z."""
     light = Gaussians(*np.array([[1.0, 2, 6], [0.05, 0.25, 0.85], [0.8, 0.78, 0.75]]))
-    rng, widths = np.random.default_rng(0), Response.WIDTHS
+    rng, widths, draws = np.random.default_rng(0), Response.WIDTHS, 1000
     halo = 1e11 * widths ** rng.uniform(1.4, 2, (draws, 1)) / (1 + widths / 9) ** 1.7
     return (
         light,
@@ -97,9 +99,9 @@ def jeans_inputs(draws: int = 1000) -> tuple[Gaussians, Floats, Floats, Floats, 
     )
 
 
-def jeans(draws: int = 1000) -> Workload:
+def jeans() -> Workload:
     """An aperture's V_rms for many haloes, table included, checked against the direct integral."""
-    light, stars, halo, q, anisotropy = jeans_inputs(draws)
+    light, stars, halo, q, anisotropy = jeans_inputs()
     bins, viewing = Bins.aperture(1.0), Viewing(90.0, 1.177)
     many = jax.jit(jax.vmap(Response.vrms, (None, None, 0, 0, None, 0)))
 
@@ -123,13 +125,13 @@ def jeans(draws: int = 1000) -> Workload:
         lambda: many(Response(light, bins, viewing), stars, halo, q, KPC_PER_ARCSEC, anisotropy),
         error,
         1e-5,
-        draws,
+        len(halo),
     )
 
 
-def transforms(side: int = 216) -> Workload:
+def transforms() -> Workload:
     """The FFTs that any gradient at the paper's size needs: two there and back. It is the floor."""
-    image = jnp.asarray(np.random.default_rng(0).normal(size=(side, side)))
+    image = jnp.asarray(np.random.default_rng(0).normal(size=(216, 216)))
 
     @jax.jit
     def twice(image: Any) -> Any:

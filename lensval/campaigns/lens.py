@@ -1,24 +1,26 @@
 """Campaigns in which each mock is one lensed quasar."""
 
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from lensval.campaigns import scenario
 from lensval.campaigns.scenario import Recovery
+from lensval.inference.diagnostics import MIN_ESS, complaint, weights_ess
 from lensval.inference.priors import Marginal, Prior
 from lensval.inference.quantiles import Quantiles
 from lensval.io import InputError
 from lensval.io.posterior import Posterior
 from lensval.models import parameters
 from lensval.models.fit import Fit, fit_lens
-from lensval.models.mock import simulate
+from lensval.models.mock import Mock, simulate
 from lensval.models.model import evaluate
 from lensval.models.pixels.pipeline import fit_pixels
-from lensval.models.priors import stated_priors
+from lensval.models.priors import build_prior, stated_priors
 from lensval.models.scenario import Scenario
+from lensval.models.settings import MAX_ESS
 from lensval.models.truths import Truths
 from lensval.stats.ranks import RANKED_DRAWS
 
@@ -92,21 +94,14 @@ class LensScenario(Scenario, scenario.Scenario):
         return self
 
     def recover(self, seed: int) -> Recovery:
-        mock, truths = simulate(self, seed), Truths(self)
-        # Hours of NUTS for one mock would stall a campaign, so a poor fit counts as a failed one.
-        sampler = mock.config.sampler.model_copy(update={"fall_back": False})
-        config = mock.config.model_copy(update={"sampler": sampler})
-        try:
-            fit = (fit_pixels if config.model.source == "pixels" else fit_lens)(
-                config, mock.observation, seed
-            )
-        except InputError as error:
-            raise ArithmeticError(error) from error
-        posterior, found = fit.posterior, fit.diagnostics
-        if self.calibrated and found["converged"]:
-            posterior = self._selected(fit, truths)
-        if not np.isfinite(posterior.weights).all():
-            raise ArithmeticError("no draw of the fit meets the scenario's selection")
+        mock = simulate(self, seed)
+        build_prior(mock.config, mock.observation)  # Bad priors are bad input, not failed fits.
+        fit = _fit(mock, seed, mock.config.sampler.ess)
+        posterior, found = self._selected(fit)
+        if fit.diagnostics["converged"] and not found["converged"] and fit.best:
+            ess = 1.2 * mock.config.sampler.ess * fit.diagnostics["ess"] / found["ess"]
+            fit = _fit(mock, seed, min(round(ess), MAX_ESS), fit)
+            posterior, found = self._selected(fit)
         truth = {name: mock.truth[name] for name in self.scored}
         if self.calibrated:
             theta = np.array([mock.truth[name] for name in fit.prior.names])
@@ -119,15 +114,15 @@ class LensScenario(Scenario, scenario.Scenario):
         draws = posterior.resampled(_DRAWS)
         if {"H0", "r_s"} <= draws.keys():
             notes["H0_r_s_correlation"] = np.corrcoef(draws["H0"], np.log(draws["r_s"]))[0, 1]
-        figures = found | {f"chain {k}": v for k, v in found.get("chain", {}).items()}
-        numbers = ", ".join(f"{k} {v:.3g}" for k, v in figures.items() if type(v) in (float, int))
-        problem = None if found["converged"] else f"The fit did not converge ({numbers})"
         deviations = self.prior_deviations()
-        return Recovery(truth, draws, deviations, found["ess"], problem, notes)
+        return Recovery(truth, draws, deviations, found["ess"], complaint(found), notes)
 
-    def _selected(self, fit: Fit, truths: Truths) -> Posterior:
-        """The posterior under the prior that the truths came from, which is a selected one."""
-        posterior, shape = fit.posterior, fit.posterior.draws["log_likelihood"].shape
+    def _selected(self, fit: Fit) -> tuple[Posterior, dict[str, Any]]:
+        """The posterior under the truths' own prior, which is a selected one; and diagnostics."""
+        posterior, found, truths = fit.posterior, fit.diagnostics, Truths(self)
+        if not (self.calibrated and found["converged"]):
+            return posterior, found
+        shape = posterior.draws["log_likelihood"].shape
         given = fit.model.values(fit.theta) | posterior.draws
         values = {n: np.broadcast_to(given[n], shape).ravel() for n in self.names}
         kept = truths.admits(values) & (posterior.weights > 0)
@@ -137,13 +132,18 @@ class LensScenario(Scenario, scenario.Scenario):
 
         # Draws that fit the images nearly always have no others, so a few extremes are tried first.
         likely = np.flatnonzero(kept & (posterior.weights > 0.01 * posterior.weights.max()))
-        extremes = {
+        extremes = (
             likely[pick(values[n][likely])] for n in self.targets for pick in (np.argmin, np.argmax)
-        }
-        if not all(map(has_images, extremes)):
+        )
+        if not (likely.size and all(map(has_images, set(extremes)))):
             kept[kept] = list(map(has_images, np.flatnonzero(kept)))
         log_weights = np.zeros(shape) if posterior.log_weights is None else posterior.log_weights
-        return replace(posterior, log_weights=np.where(kept.reshape(shape), log_weights, -np.inf))
+        if not kept.any():
+            raise ArithmeticError("no draw of the fit meets the scenario's selection")
+        selected = np.where(kept.reshape(shape), log_weights, -np.inf)
+        ess = found["ess"] * weights_ess(selected) / weights_ess(log_weights)
+        found = found | {"ess": ess, "converged": ess >= MIN_ESS}
+        return replace(posterior, log_weights=selected), found
 
     def prior_deviations(self) -> dict[str, float]:
         """The standard deviation of each scored parameter's stated prior, before any selection."""
@@ -152,3 +152,15 @@ class LensScenario(Scenario, scenario.Scenario):
         normals = np.random.default_rng(0).normal(size=(_PRIOR_DRAWS, len(prior.names)))
         draws = np.asarray(Quantiles(prior).parameters(normals))
         return dict(zip(prior.names, draws.std(axis=0).tolist(), strict=True))
+
+
+def _fit(mock: Mock, seed: int, ess: int, earlier: Fit | None = None) -> Fit:
+    """Hours of NUTS for one mock would stall a campaign, so a poor fit counts as a failed one."""
+    sampler = mock.config.sampler.model_copy(update={"fall_back": False, "ess": ess})
+    config = mock.config.model_copy(update={"sampler": sampler})
+    try:
+        if config.model.source == "pixels":
+            return fit_pixels(config, mock.observation, seed)
+        return fit_lens(config, mock.observation, seed, earlier=earlier)
+    except InputError as error:
+        raise ArithmeticError(error) from error

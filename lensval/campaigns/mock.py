@@ -9,6 +9,7 @@ from lensval.campaigns.scenario import Recovery, Scenario
 from lensval.campaigns.store import Estimate, Record
 from lensval.io import InputError
 from lensval.numerics.backend import make_room
+from lensval.stats import CENTRAL_68
 from lensval.stats.ranks import rank
 
 
@@ -56,7 +57,7 @@ def _estimates(recovery: Recovery, random: np.random.Generator) -> dict[str, Est
     estimates = {}
     for name, truth in recovery.truth.items():
         draws = np.asarray(recovery.draws[name], float)
-        lower, median, upper = np.quantile(draws, [0.16, 0.5, 0.84])
+        lower, median, upper = np.quantile(draws, CENTRAL_68)
         if not (np.isfinite(draws).all() and np.isfinite(truth) and lower < upper):
             raise ArithmeticError(f"the draws of {name} are stuck, or a value is not finite")
         prior_deviation = recovery.prior_deviation.get(name)

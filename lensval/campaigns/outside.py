@@ -25,6 +25,7 @@ from lensval.stats.ranks import RANKED_DRAWS
 
 MAX_DRAWS = 2_000_000
 FEWEST_DRAWS = 20
+_TELLING = ("campaign.json", "mocks.csv", "truth.json", "truth.csv", "mock")
 
 
 def export_mocks(
@@ -32,13 +33,14 @@ def export_mocks(
 ) -> None:
     """Write a folder for each mock in `out`. No file there states a truth or a seed."""
     start = perf_counter()
-    settings = {"seed": seed, "scenario": scenario.model_dump(mode="json", exclude_none=True)}
     if truths.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{truths} is inside {out}, which a fitter sees; put the truths elsewhere")
     if not force and (truths.exists() or any(out.glob("[0-9]" * 6))):
         raise InputError(
             f"{truths} or mocks in {out} already exist; choose others, or pass --force"
         )
+    if telling := [name for name in _TELLING if (out / name).exists()]:
+        raise InputError(f"{out / telling[0]} would show a fitter truths; choose an empty --out")
     claim_folder(out, "export", {}, force)
     truths.unlink(missing_ok=True)
     for stale in out.glob("[0-9]" * 6):
@@ -53,7 +55,11 @@ def export_mocks(
         "calibrated": scenario.calibrated,
         "period": scenario.period,
     }
-    held = {"settings": settings, "prior_deviations": scenario.prior_deviations(), "truths": rows}
+    held = {
+        "settings": scenario.settings(seed),
+        "prior_deviations": scenario.prior_deviations(),
+        "truths": rows,
+    }
     write_json(truths, {"format": FORMAT} | facts | held)
     write_summary(
         out,
@@ -71,7 +77,10 @@ def export_mocks(
 def score_draws(draws: Path, truths: Path, out: Path, force: bool) -> dict[str, Any]:
     """Score a table with the column `mock`, a column for each parameter, and perhaps `weight`."""
     start, held = perf_counter(), _read_truths(truths)
-    table = read_table(draws, ["mock"], [*held["truths"][0], "weight"], max_rows=MAX_DRAWS)
+    optional = [*held["truths"][0], "weight", "log_weight"]
+    table = read_table(draws, ["mock"], optional, max_rows=MAX_DRAWS)
+    if "log_weight" in table.columns and "weight" not in table.columns:
+        raise InputError(f"{draws} has log_weight; give its exponential as the column weight")
     names = [name for name in held["truths"][0] if name in table.columns]
     if not (targets := [name for name in held["targets"] if name in names]):
         raise InputError(f"{draws} needs a column for one of {', '.join(held['targets'])}")
@@ -105,21 +114,24 @@ def score_draws(draws: Path, truths: Path, out: Path, force: bool) -> dict[str, 
         )
         for i, pair in enumerate(zip(held["truths"], groups, strict=True))
     ]
-    return write_scores(out, records, settings, targets, held["calibrated"], start, None)
+    unscored = [name for name in held["targets"] if name not in targets]
+    return write_scores(
+        out, records, settings, targets, held["calibrated"], start, command=None, unscored=unscored
+    )
 
 
 def _recovery(
     truth: dict[str, float], draws: dict[str, Floats], weight: Floats, deviations: dict[str, float]
 ) -> Recovery:
-    if np.count_nonzero(weight) < FEWEST_DRAWS:
+    ess = weights_ess(np.log(weight[weight > 0])) if weight.any() else 0
+    if round(ess) < FEWEST_DRAWS:
         raise LookupError(
-            f"the table has {np.count_nonzero(weight)} draws of it, and {FEWEST_DRAWS} are needed"
+            f"the table has {ess:.0f} effective draws of it, and {FEWEST_DRAWS} are needed"
         )
     if np.ptp(weight) == 0:
         return Recovery(truth, draws, deviations, None, None)
     with np.errstate(divide="ignore"):
         posterior = Posterior({n: v[None] for n, v in draws.items()}, np.log(weight)[None])
-    ess = weights_ess(np.log(weight[weight > 0]))
     return Recovery(
         truth, posterior.resampled(min(round(ess), 5 * RANKED_DRAWS)), deviations, ess, None
     )

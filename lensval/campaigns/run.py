@@ -32,8 +32,7 @@ def run_campaign(
 
     `workers` is as in `run_jobs`. Only this process writes, so they need not share its disk.
     """
-    start, store = perf_counter(), Store(out)
-    settings = {"seed": seed, "scenario": scenario.model_dump(mode="json", exclude_none=True)}
+    start, store, settings = perf_counter(), Store(out), scenario.settings(seed)
     try:
         store.claim(settings, force)
         missing = [index for index in range(count) if store.load(index) is None]
@@ -41,12 +40,12 @@ def run_campaign(
         _show_progress((_save(store, record) for record in finished), count - len(missing), count)
         records = [record for index in range(count) if (record := store.load(index))]
         return write_scores(
-            out, records, settings, scenario.targets, scenario.calibrated, start, command
+            out, records, settings, scenario.targets, scenario.calibrated, start, command=command
         )
-    except (OSError, BrokenExecutor) as error:
+    except (OSError, MemoryError, BrokenExecutor) as error:
         raise InputError(
-            f"the campaign in {out} stopped: {str(error).rstrip('.')}. Its finished mocks are "
-            "kept: run the same command to go on."
+            f"the campaign in {out} stopped: {str(error).rstrip('.') or 'out of memory'}. Its "
+            "finished mocks are kept: run the same command to go on."
         ) from error
 
 
@@ -57,7 +56,7 @@ def write_scores(
     targets: list[str],
     calibrated: bool,
     start: float,
-    command: str | None,
+    **facts: Any,
 ) -> dict[str, Any]:
     write_table(out / "mocks.csv", table(records))
     write_summary(
@@ -66,8 +65,8 @@ def write_scores(
         seconds=perf_counter() - start,
         seed=settings["seed"],
         configuration=settings,
-        command=command,
         targets=targets,
+        **facts,
         **score(records, calibrated),
     )
     return read_summary(out)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -44,6 +44,10 @@ class Scenario(Table):
     def period(self) -> int:
         """Mock i has a seed equal to i modulo this, so that mocks can take turns on a grid."""
         return 1
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        """All that decides a campaign's mocks."""
+        return {"seed": seed, "scenario": self.model_dump(mode="json", exclude_none=True)}
 
     @abstractmethod
     def recover(self, seed: int) -> Recovery:

@@ -18,7 +18,9 @@ def score(records: Sequence[Record], calibrated: bool) -> dict[str, Any]:
     failed = [record for record in records if record.problem is not None]
     quantities = {name: _estimates(good, name) for name in (good[0].estimates if good else ())}
     ranks = {name: estimates.rank for name, estimates in quantities.items()}
-    verdict = gate(ranks) if calibrated and good else None
+    # With one or two mocks even the worst ranks would pass.
+    can_fail = good and not gate({name: 0 * values for name, values in ranks.items()}).passed
+    verdict = gate(ranks) if calibrated and can_fail else None
     return {
         "passed": len(failed) <= MAX_FAILED * len(records) and (not verdict or verdict.passed),
         "completed": len(good),
@@ -27,6 +29,7 @@ def score(records: Sequence[Record], calibrated: bool) -> dict[str, Any]:
         "failures": [record.model_dump(include={"index", "seed", "problem"}) for record in failed],
         "least_ess": min((record.ess for record in good if record.ess), default=None),
         "seconds_per_mock": np.median([record.seconds for record in records]),
+        "calibrated": calibrated,
         "gate": verdict and verdict._asdict(),
         "scores": {name: scores(estimates) for name, estimates in quantities.items()},
         "notes": {

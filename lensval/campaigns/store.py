@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from lensval.io import InputError
-from lensval.io.results import FORMAT, claim_folder, refuse_newer, write_json
+from lensval.io.results import FORMAT, claim_folder, fitting_versions, refuse_newer, write_json
 
 
 class Estimate(BaseModel):
@@ -40,8 +40,9 @@ class Store:
         self.folder = folder
 
     def claim(self, settings: Mapping[str, Any], force: bool) -> None:
-        """Start a campaign here, or go on with the one that has these settings."""
-        path, versioned = self.folder / "campaign.json", {"format": FORMAT, **settings}
+        """Start a campaign here, or go on with the one that has these settings and versions."""
+        path = self.folder / "campaign.json"
+        versioned = {"format": FORMAT, "versions": fitting_versions(), **settings}
         if path.exists() and not force:
             try:
                 stored = dict(json.loads(path.read_bytes()))

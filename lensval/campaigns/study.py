@@ -18,7 +18,17 @@ from lensval.campaigns.store import Store
 from lensval.io.results import claim_folder, read_summary, write_summary
 from lensval.stats.scores import Score, mean
 
-_SHOWN = ("passed", "completed", "failed", "failures", "targets", "scores", "notes", "gate")
+_SHOWN = (
+    "passed",
+    "completed",
+    "failed",
+    "failures",
+    "targets",
+    "scores",
+    "notes",
+    "gate",
+    "calibrated",
+)
 
 
 def run_study(

@@ -46,7 +46,7 @@ def validate(
     if fault and "anchored" not in parts:
         raise InputError("--plant needs the anchored case, which judges the recovery")
     configuration = scenario_record(scenario, seed) | {"parts": list(parts), "fault": fault}
-    claim_folder(out, "validate", configuration, force)
+    claim_folder(out, "validate", configuration, force, ["mock", *CASES])
     crosscheck = "checks" in parts and find_spec("lenstronomy") is not None
     # The checks run in other processes, so they overlap with the fits' compilation.
     with ThreadPoolExecutor(1) as pool:
@@ -76,7 +76,8 @@ def anchors(scenario: Scenario) -> list[str]:
 
 
 def _refuse_unsuitable(scenario: Scenario, name: str) -> None:
-    if scenario.model.mass != "composite" or scenario.cosmology == "free" or not scenario.delays:
+    masses = {scenario.model.mass, scenario.fitted_model.mass}
+    if masses != {"composite"} or scenario.cosmology == "free" or not scenario.delays:
         raise InputError(
             f'{name}: validation needs mass = "composite", delays and a named cosmology'
         )
@@ -84,10 +85,10 @@ def _refuse_unsuitable(scenario: Scenario, name: str) -> None:
         raise InputError(
             f"{name}: validation needs a Sersic host and one fixed truth; use a campaign"
         )
-    if fixed := [t for t in verdict.TARGETS if isinstance(scenario.priors.get(t), float)]:
-        raise InputError(
-            f"{name}: priors.{fixed[0]} is a target of validation, and cannot be fixed"
-        )
+    for target in verdict.TARGETS:
+        known = target in scenario.matching(scenario.known)
+        if known or isinstance(scenario.priors.get(target), float):
+            raise InputError(f"{name}: {target} is a target of validation, and cannot be fixed")
 
 
 def _check(seed: int, crosscheck: bool) -> list[Record]:

@@ -46,7 +46,7 @@ def potential(trial: Trial) -> Iterator[Comparison]:
 
 def accurate_or_refused(trial: Trial, points: Array, *quantities: str) -> Iterator[Comparison]:
     try:
-        yield from list(trial.against_oracle(points, quantities))
+        yield from trial.against_oracle(points, quantities)
     except Crash:
         raise
     except CodeError as error:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lensval.checks.check import Check
 from lensval.checks.comparison import Comparison
-from lensval.checks.trial import Trial
+from lensval.checks.trial import Trial, Unsupported
 from lensval.protocol import Parameters
 
 
@@ -20,9 +20,16 @@ class Finding(NamedTuple):
 
 
 def measure(check: Check, trial: Trial) -> Finding:
-    """The worst of a case's comparisons."""
-    with np.errstate(all="ignore"):  # NaN from the code is a finding, and needs no warning
-        findings = [Finding(trial, each, each.error) for each in check.measure(trial)]
+    """The worst of a case's comparisons. Those made before one that is unsupported still count."""
+    findings = []
+    try:
+        with np.errstate(all="ignore"):  # NaN from the code is a finding, and needs no warning
+            for comparison in check.measure(trial):
+                findings.append(Finding(trial, comparison, comparison.error))
+    except Unsupported:
+        if not findings:
+            raise
+        trial.partial = True
     return max(findings, key=lambda finding: finding.error)
 
 

@@ -39,6 +39,7 @@ def compare(
     varied = [name for name in scalars if isinstance(jacobian, dict) and name in jacobian]
     if not varied:
         raise CodeError(f"jacobian must return a dictionary with keys among {scalars}")
+    trial.partial |= varied != scalars
     radius = np.maximum(trial.radius(points), kinds.RADII[0])
     size = np.maximum(trial.truth(trial.centre + radius * np.array([[0.6], [0.8]]))[-1], FAINT)
 

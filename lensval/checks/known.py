@@ -20,8 +20,11 @@ class Failure(Table):
     reason: Text
     up_to: PositiveFloat | None = None
 
+    def lists(self, name: str, profile: str) -> bool:
+        return any(matches(pattern, name, profile) for pattern in self.checks)
+
     def excuses(self, record: Record) -> bool:
-        listed = any(matches(pattern, record.name, record.profile) for pattern in self.checks)
+        listed = self.lists(record.name, record.profile)
         if self.up_to is None:
             return listed
         return listed and record.status == "fail" and (record.error or 0) <= self.up_to
@@ -29,6 +32,10 @@ class Failure(Table):
 
 class KnownFailures(Table):
     failure: list[Failure] = Field(default_factory=list)
+
+    def excused(self, name: str, profile: str) -> float:
+        """The largest `up_to` for this check, or zero."""
+        return max((f.up_to or 0 for f in self.failure if f.lists(name, profile)), default=0)
 
     def excuse(self, record: Record) -> None:
         """Turn a failure into a known one, if an entry covers it."""

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
+from random import Random
 from time import perf_counter
 from typing import Any, Literal
 
@@ -34,8 +35,9 @@ class Record:
     """The outcome of one check on one profile.
 
     `error` is the worst over the `cases` that ran, and infinite if the code gave NaN. `cut_short`
-    says that a slow code got fewer cases than planned. `reason` is that of a known failure.
-    `notes` holds the figures of a check that reports a map.
+    says that a slow code got fewer cases than planned. `skipped` counts the cases that were
+    unsupported, wholly or in part. `reason` is that of a known failure. `notes` holds the figures
+    of a check that reports a map.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Record:
     reason: str | None = None
     cases: int = 0
     cut_short: bool = False
+    skipped: int = 0
     seconds: float = 0.0
     notes: list[dict[str, Any]] = field(default_factory=list)
 
@@ -66,24 +69,32 @@ def passed(records: Sequence[Record]) -> bool:
 
 @dataclass(frozen=True)
 class Runner:
-    """`effort` multiplies the number of cases. `peer` is the second code of the cross-checks."""
+    """`effort` multiplies the number of cases. `peer` is the second code of the cross-checks.
+
+    `excused` gives the error up to which a check's failure on a profile is a known one. The search
+    goes on past such errors, or they would hide larger ones.
+    """
 
     code: Code
     seed: int = 0
     precision: str = "float64"
     effort: float = 1.0
     peer: Code | None = None
+    excused: Callable[[str, str], float] = lambda name, profile: 0.0
 
     def run(self, check: Check, profile: str) -> Record:
         start = perf_counter()
         record = Record(check.name, profile, getattr(check.tolerance, self.precision))
-        findings = list(self._search(check, record))
+        limit = max(record.tolerance, self.excused(check.name, profile))
+        findings = list(self._search(check, record, limit))
         if findings and record.status != "error":
             worst = max(findings, key=lambda finding: finding.error)
             record.status, record.error, record.cases = "pass", worst.error, len(findings)
             record.notes = [note for finding in findings for note in finding.comparison.notes]
             if worst.error > record.tolerance:
-                found = self._shrink(check, worst, record.tolerance)
+                found = self._shrink(
+                    check, worst, limit if worst.error > limit else record.tolerance
+                )
                 record.status, record.error = "fail", max(worst.error, found.error)
                 record.counterexample = reproducer(check, found.trial, found.text(record.tolerance))
         record.seconds = perf_counter() - start
@@ -92,7 +103,7 @@ class Runner:
     def trial(self, profile: str, case: Case) -> Trial:
         return Trial(self.code, profile, case, self.precision, self.peer)
 
-    def _search(self, check: Check, record: Record) -> Iterator[Finding]:
+    def _search(self, check: Check, record: Record, limit: float) -> Iterator[Finding]:
         """Measure the planned cases. An error of the code, or its slowness, goes on the record."""
         space = check.space_for(record.profile)
         # A profile with few parameters needs few points, but every check keeps at least eight.
@@ -101,6 +112,8 @@ class Runner:
             *cases.sweep(space, math.ceil(sweep * self.effort), self.seed, check.corners),
             *cases.draw(space, math.ceil(check.draws * self.effort), self.seed),
         ]
+        # A search that stops early must not have stayed in one corner.
+        Random(self.seed).shuffle(planned)
         seconds: list[float] = []
         first_failure = len(planned)
         for case in planned:
@@ -115,11 +128,15 @@ class Runner:
             try:
                 finding = measure(check, trial)
             except Unsupported:
+                record.skipped += 1
                 continue
             except CodeError as error:
-                record.status, record.counterexample = "error", reproducer(check, trial, str(error))
+                by_peer = self.peer is not None and error.code is self.peer
+                text = f"The peer failed: {error}" if by_peer else str(error)
+                record.status, record.counterexample = "error", reproducer(check, trial, text)
                 return
-            if finding.error > record.tolerance:
+            record.skipped += trial.partial
+            if finding.error > limit:
                 first_failure = min(first_failure, len(seconds))
             seconds.append(perf_counter() - start)
             yield finding

@@ -1,5 +1,6 @@
 """Special places and values, where codes change branch and random draws never land."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,8 +23,8 @@ def around(values: tuple[float, ...], low: float, high: float) -> Choice:
 
 
 def lightly(*names: str) -> dict[str, Range | Choice]:
-    """These ranges of the kinds, with their ends left out of the corners."""
-    axes = {name: axis for kind in kinds.KINDS.values() for name, axis in kind.space.items()}
+    """These ranges of the first kinds that have them, with their ends left out of the corners."""
+    axes = ChainMap(*(dict(kind.space) for kind in kinds.KINDS.values()))
     return {name: replace(axes[name], corner=False) for name in names}
 
 
@@ -50,7 +51,6 @@ def nearly_round(trial: Trial) -> Iterator[Comparison]:
     ("epl", "sersic", "gnfw"),
     ACCURATE,
     space=SIZES
-    | lightly("q")
     | {
         "gamma": around((2.0, 1.5, 2.5), 1.2, 2.8),
         "gamma_in": around((1.0, 2.0, 1.5, 0.5), 0.2, 2),
@@ -93,7 +93,7 @@ def centre(trial: Trial) -> Iterator[Comparison]:
     "seam.axes",
     kinds.EXACT,
     ACCURATE,
-    space=SIZES | SLOPES | lightly("sigma", "q") | {"phi": Choice((0, 90, 45, -45, -90, 30))},
+    space=SIZES | SLOPES | lightly("q") | {"phi": Choice((0, 90, 45, -45, -90, 30))},
     corners=True,
 )
 def axes(trial: Trial) -> Iterator[Comparison]:

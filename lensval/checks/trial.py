@@ -66,13 +66,17 @@ def evaluate(profile: Any, quantity: str, points: Array) -> Array:
 
 @dataclass
 class Trial:
-    """`built` lists what has been asked of the code, for the counterexample."""
+    """`built` lists what has been asked of the code, for the counterexample.
+
+    The case is `partial` if the code lacks some of what it needs.
+    """
 
     code: Code
     kind: str
     case: Case
     precision: str = "float64"
     peer: Code | None = None
+    partial: bool = False
     built: list[tuple[str, Parameters]] = field(default_factory=list)
 
     @cached_property

@@ -41,6 +41,6 @@ def main() -> None:
     keep_freed_memory()
     try:
         app()
-    except (InputError, OSError) as error:
-        typer.echo(f"lensval: {error}", err=True)
+    except (InputError, OSError, MemoryError) as error:
+        typer.echo(f"lensval: {str(error) or 'out of memory'}", err=True)
         raise SystemExit(2) from None

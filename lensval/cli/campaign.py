@@ -106,3 +106,7 @@ def _print_scores(summary: dict[str, Any]) -> None:
         )
     if gate := summary["gate"]:
         typer.echo(f"Calibration gate: {'passed' if gate['passed'] else 'FAILED'}")
+    elif summary["calibrated"]:
+        typer.echo("Calibration was not judged: too few mocks completed for the gate to fail.")
+    if unscored := summary.get("unscored"):
+        typer.echo(f"Not scored, for want of a column: {', '.join(unscored)}.")

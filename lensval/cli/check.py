@@ -37,8 +37,9 @@ def check(
     seed: Seed = 0,
     jobs: Jobs = 2,
     timeout: Annotated[
-        float, typer.Option(min=0.1, max=86400, help="Seconds that one call of the code may take.")
-    ] = 60,
+        float | None,
+        typer.Option(min=0.1, max=86400, help="Seconds for one call.", show_default="a minute"),
+    ] = None,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JSON.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     out: Annotated[
@@ -60,6 +61,7 @@ def check(
         return
     configuration: dict[str, Any] = {
         "code": code,
+        "python": python,
         "only": only,
         "against": against,
         "thorough": thorough,
@@ -76,9 +78,9 @@ def check(
         python,
         only or (),
         known,
+        timeout,
         against,
         precision.value,
-        timeout,
         seed=seed,
         jobs=jobs,
         effort=THOROUGH if thorough else 1.0,

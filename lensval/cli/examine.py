@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
     from lensval.checks import Record
 
 COLOURS = {"pass": "green", "fail": "red", "error": "red", "known": "yellow", "unsupported": "dim"}
+_LEGEND = {
+    "*": "The code is slow here, so fewer cases ran than were planned.",
+    "~": "Some cases were unsupported or refused, wholly or in part.",
+}
 
 Only = Annotated[
     list[str] | None,
@@ -26,9 +31,9 @@ def examine(
     python: str | None,
     only: Sequence[str],
     known: Path | None,
+    timeout: float | None = None,
     against: str | None = None,
     precision: str = "float64",
-    timeout: float = 60,
     **options: Any,
 ) -> dict[str, Any]:
     """Load a code, check it while showing progress, print the outcome and return it."""
@@ -50,7 +55,7 @@ def examine(
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         task = progress.add_task("Checking", total=len(select(only, against is not None)))
-        options |= {"peer": peer, "precision": precision}
+        options |= {"peer": peer, "precision": precision, "excused": failures.excused}
         records = run_checks(loaded, only, on_record=lambda _: progress.advance(task), **options)
     for record in records:
         failures.excuse(record)
@@ -82,14 +87,20 @@ def print_records(records: Sequence["Record"]) -> None:
     table = Table("Check", "Status", "Worst", "Tolerance", "Profiles", box=None, pad_edge=False)
     table.columns[0].no_wrap = True
     for (name, status), group in rows.items():
-        worst = "-" if status == "error" else f"{max(record.error or 0 for record in group):.1e}"
-        profiles = " ".join(record.profile + "*" * record.cut_short for record in group)
+        # JSON stores an infinite error as null.
+        error = max(inf if record.error is None else record.error for record in group)
+        worst = "-" if status == "error" else f"{error:.1e}"
+        profiles = " ".join(record.profile + _marks([record]) for record in group)
         if len(group) > 3 and len(group) == sum(record.name == name for record in records):
-            profiles = f"all {len(group)}" + "*" * any(record.cut_short for record in group)
+            profiles = f"all {len(group)}" + _marks(group)
         table.add_row(
             name, f"[{COLOURS[status]}]{status}", worst, f"{group[0].tolerance:g}", profiles
         )
     if rows:
         Console(highlight=False).print(table)
-    if any(record.cut_short for record in records):
-        typer.echo("* The code is slow here, so fewer cases ran than were planned.")
+    for mark in _marks([record for group in rows.values() for record in group]):
+        typer.echo(f"{mark} {_LEGEND[mark]}")
+
+
+def _marks(records: Sequence["Record"]) -> str:
+    return "*" * any(r.cut_short for r in records) + "~" * any(r.skipped for r in records)

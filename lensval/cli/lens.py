@@ -60,6 +60,10 @@ def fit(
     typer.echo(
         f"chi^2 = {image['chi_square']:.0f} on {image['pixels']} pixels; {image['masked']} masked."
     )
+    if not image["passed"]:
+        typer.echo("THE MODEL DOES NOT FIT the image. Check the noise, the PSF and the residuals.")
+    if cut := results["at_bounds"]:
+        typer.echo(f"A bound of the prior cuts the posterior of {', '.join(cut)}.")
     if not (points := results["points"])["passed"]:
         typer.echo(
             f"THE MODEL DOES NOT FIT the positions, delays or kinematics: chi^2 = "
@@ -97,7 +101,7 @@ def colour(
     force: Force = False,
 ) -> None:
     """Fit a second band under a fit's mass, and give the lens's colour profile."""
-    from lensval.models.pixels.second_band import run_second_band
+    from lensval.models.colour import run_second_band
 
     cache_compilations()
     run_second_band(fit, config, data, seed, out, force, progress_lines())
@@ -133,6 +137,8 @@ def convert(
     stored = read_stored_fit(fit)
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or pass --force to replace it.")
+    if not stored.summary["passed"]:
+        typer.echo(f"The fit in {fit} FAILED, so this model is not to be trusted.")
     if to == Standard.coolest:
         record = to_coolest(stored)
         for part in record["meta"]["not_written"]:

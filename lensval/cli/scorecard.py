@@ -40,7 +40,7 @@ def scorecard(
     for code, python in entries:
         read_known_failures(files.get(code))
         load(code, python).close()
-    configuration = {"codes": [code for code, _ in entries], "only": only, "seed": seed}
+    configuration = {"codes": codes, "known": known and str(known), "only": only, "seed": seed}
     claim_folder(out, "scorecard", configuration, force)
     outcomes = [
         examine(code, python, only or (), files.get(code), seed=seed, jobs=jobs)

@@ -70,15 +70,25 @@ def _print_verdict(summary: dict[str, Any]) -> None:
         )
         for case, results in summary["cases"].items():
             for name, row in results["targets"].items():
-                numbers = (f"{row[key]:.4g}" for key in ("truth", "median", "lower", "upper"))
+                numbers = (
+                    _number(row[key], ".4g") for key in ("truth", "median", "lower", "upper")
+                )
                 targets.add_row(
-                    case, name, *numbers, f"{row['pull']:+.1f}", f"{row['contraction']:.1f}"
+                    case,
+                    name,
+                    *numbers,
+                    _number(row["pull"], "+.1f"),
+                    _number(row["contraction"], ".1f"),
                 )
         rules = Table("Condition", "Status", "Value", "Rule", box=None, pad_edge=False)
         for row in summary["verdict"]:
             status = "[green]pass" if row["passed"] else "[red]fail"
-            rules.add_row(row["test"], status, f"{row['value']:.4g}", row["rule"])
+            rules.add_row(row["test"], status, _number(row["value"], ".4g"), row["rule"])
         console.print("", targets, "", rules, "")
     if "anchored" not in summary["cases"]:
         typer.echo("The recovery was not judged, because the anchored case did not run.")
     console.print("Validation " + ("[green]passed." if summary["passed"] else "[red]failed."))
+
+
+def _number(value: float | None, spec: str) -> str:
+    return "not finite" if value is None else format(value, spec)

@@ -1,5 +1,6 @@
 """Whether a posterior can be trusted, and its summary."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy.special import softmax
 from scipy.stats import chi2
 
 from lensval.io.posterior import Floats, Posterior
+from lensval.stats import CENTRAL_68
 
 MIN_ESS = 400
 MAX_R_HAT = 1.01
 MAX_PARETO_K = 0.7
 MIN_AGREEMENT = 1e-3
 MAX_DIVERGENT_FRACTION = 0.005
-_CENTRAL_68 = [0.5, 0.158655, 0.841345]
 
 
 def weights_ess(log_weights: Floats) -> float:
@@ -81,11 +82,18 @@ def diagnose(posterior: Posterior) -> dict[str, Any]:
     return {"converged": converged} | worst
 
 
+def complaint(found: Mapping[str, Any]) -> str | None:
+    """Why these diagnostics are not those of a converged fit, if they are not."""
+    figures = {**found, **{f"chain {k}": v for k, v in found.get("chain", {}).items()}}
+    numbers = (f"{k} {v:.4g}" for k, v in figures.items() if not isinstance(v, bool | dict))
+    return None if found["converged"] else f"The fit did not converge ({', '.join(numbers)})"
+
+
 def summarise(posterior: Posterior) -> dict[str, dict[str, float]]:
     """The `parameters` of a summary: median, central 68 % bounds and effective sample size."""
     summary = {}
     for name in posterior.draws:
-        median, lower, upper = map(float, posterior.quantile(name, _CENTRAL_68))
+        lower, median, upper = map(float, posterior.quantile(name, CENTRAL_68))
         ess = effective_size(posterior, name)
         summary[name] = {"median": median, "lower": lower, "upper": upper, "ess": ess}
     return summary

@@ -89,6 +89,11 @@ def _stored_claim(folder: Path) -> dict[str, Any] | None:
     return _read_record(folder / _CLAIM) if (folder / _CLAIM).exists() else None
 
 
+def fitting_versions() -> dict[str, str]:
+    """Work that other versions of these did is not resumed, or it would pass for theirs."""
+    return {package: version(package) for package in ("lensval", "jax")}
+
+
 def provenance(seed: int | None, configuration: Mapping[str, Any]) -> dict[str, Any]:
     """Versions, device, seed and configuration: what it takes to repeat a run."""
     packages = ("lensval", "jax", "jaxlib", "numpyro", "numpy", "scipy")

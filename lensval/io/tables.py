@@ -80,6 +80,10 @@ def read_table(
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
     keys = [_key(cell) for cell in header]
+    # H_0 is H0 and weights is weight. An optional column would otherwise be lost in silence.
+    absent = {_key(name) for name in (*required, *optional)} - set(keys)
+    spellings = {key.replace("_", "") + ending: key for key in absent for ending in ("", "s")}
+    keys = [spellings.get(key.replace("_", ""), key) for key in keys]
     if missing := [name for name in required if _key(name) not in keys]:
         near = get_close_matches(_key(missing[0]), set(keys) - {*map(_key, required)}, 1, 0.7)
         hint = f"Should {near[0]!r} be {missing[0]!r}?" if near else "Add them to the header."

@@ -9,15 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from lensval.io import InputError
 from lensval.models import parameters
 from lensval.models.exchange import sersic_conversion
 from lensval.models.stored import StoredFit
+from lensval.numerics.geometry import axis_ratio
 
 Profile = tuple[str, dict[str, Any]]
 
 
 def to_coolest(fit: StoredFit) -> dict[str, Any]:
     """Point estimates are the best fit. Its shear is about the origin, so the source is moved."""
+    if fit.config.data.axes == "array":
+        raise InputError('COOLEST has its angles on the sky; fit again without data.axes = "array"')
     settings, values = fit.config.model, fit.values
     shear = complex(values["gamma1"], values["gamma2"])
     moved = shear * complex(values["center_x"], -values["center_y"])
@@ -93,8 +97,7 @@ def _east_of_north(spin_two: complex) -> float:
 
 
 def _shape(e1: float, e2: float) -> dict[str, Any]:
-    size = np.hypot(e1, e2)
-    return {"q": (1 - size) / (1 + size), "phi": _east_of_north(complex(e1, e2))}
+    return {"q": float(axis_ratio(e1, e2)), "phi": _east_of_north(complex(e1, e2))}
 
 
 def _sersics(light: Any) -> list[Profile]:

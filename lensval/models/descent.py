@@ -29,6 +29,15 @@ def chi_square(model: LensModel, prior: Prior, at: Evaluation, image_only: bool 
     return float(data) + float(np.sum((prior.whiten @ (np.asarray(at.theta) - prior.mean)) ** 2))
 
 
+def rough_widths(prior: Prior, theta: Floats) -> Floats:
+    """How far each parameter may plausibly move, before any fit has said."""
+    return np.minimum(0.03 * prior.width, 0.1 * np.abs(theta) + 0.01)
+
+
+def draw_near(prior: Prior, theta: Floats, widths: Floats, rng: np.random.Generator) -> Floats:
+    return np.clip(rng.normal(theta, widths, (SNAPSHOTS, len(theta))), prior.low, prior.high)
+
+
 def descend(
     model: LensModel,
     prior: Prior,
@@ -56,8 +65,7 @@ def descend(
             15,
         )
 
-    plausible = np.clip(rng.normal(theta, widths, (SNAPSHOTS, len(theta))), prior.low, prior.high)
-    anchors = choose_anchors(model, theta, plausible)
+    anchors = choose_anchors(model, theta, draw_near(prior, theta, widths, rng))
     at, damping = evaluate(model, theta), 1e-4
     linear = Linearisation(model, anchors, at)
     for _ in range(_MAX_STEPS):

@@ -20,6 +20,7 @@ from lensval.models import exchange, kinematics, parameters
 from lensval.models.data_files import DataFiles, Kinematics
 from lensval.models.mock_spectra import blank_spectra, observe_spectra
 from lensval.models.observation import Observation
+from lensval.models.priors import stated_priors
 from lensval.models.rays import prepare_rays
 from lensval.models.scenario import Instrument, Scenario
 from lensval.models.scene import Scene, Trace
@@ -136,7 +137,13 @@ def _render_with_lenstronomy(scenario: Scenario, truth: Mapping[str, float], gri
     finer = instrument.supersampling // 2 * 2 + 1
     model = exchange.to_lenstronomy(scenario.model, truth, scenario.images)
     psf = _psf(instrument, instrument.blur, finer)
-    return render(model, grid.shape, grid.pixel_scale, psf, finer) + truth["background"]
+    (level, slope_x, slope_y), (x, y) = (
+        (truth[n] for n in parameters.BACKGROUND),
+        grid.coordinates(),
+    )
+    return (
+        render(model, grid.shape, grid.pixel_scale, psf, finer) + level + slope_x * x + slope_y * y
+    )
 
 
 def _configure(
@@ -148,7 +155,12 @@ def _configure(
 ) -> FitConfig:
     """The fit's configuration. Of the truth it holds only what the scenario declares `known`."""
     settings = scenario.fitted_model
-    priors = scenario.priors | {name: truth[name] for name in scenario.matching(scenario.known)}
+    # A drawn upsilon is fitted under the prior that it came from, however large its ring.
+    drawn = {
+        n: stated_priors(scenario)[n] for n in scenario.matching(scenario.draw) if n == "upsilon"
+    }
+    known = {name: truth[name] for name in scenario.matching(scenario.known)}
+    priors = drawn | scenario.priors | known
     names = parameters.configurable_names(settings, scenario.images, measured is not None)
     shared = {key: getattr(scenario, key) for key in Analysis.model_fields}
     shared.update(model=settings, priors={n: priors[n] for n in names if n in priors})

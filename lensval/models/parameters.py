@@ -85,6 +85,10 @@ def quasar_names(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{name}_{label}" for label in labels for name in ("x", "y", "flux"))
 
 
+def position_names(labels: Iterable[str]) -> list[str]:
+    return [name for name in quasar_names(labels) if not name.startswith("flux")]
+
+
 def scene_names(settings: ModelSettings, kinematics: bool = False) -> tuple[str, ...]:
     """Every parameter but those of the quasar images, which a mock works out for itself."""
     host = HOST if settings.source == "sersic" else MATERN

@@ -29,6 +29,8 @@ from lensval.numerics.special import SERSIC_INDICES
 Entries = dict[str, Marginal | float]
 
 _LIGHT_WIDTHS = (0.015, 1.0)
+_MOST_UPSILON, _PAPERS_RING = 5, 1.25  # A larger ring than this holds more stars.
+LOG_SMOOTHNESS = Marginal(uniform=(np.log(1e-4), np.log(100)))
 _RANGES = {
     "*_n_sersic": SERSIC_INDICES,
     "*_R_sersic": (1e-6, 1e3),
@@ -53,7 +55,7 @@ _BOTH: Entries = {
     "background_slope_x": 0.0,
     "background_slope_y": 0.0,
     "anisotropy": Marginal(uniform=(-0.3, 0.3)),
-    "source_log_n": Marginal(uniform=(np.log(1e-4), np.log(100))),
+    "source_log_n": LOG_SMOOTHNESS,
     "source_log_rho": Marginal(normal=(2.1, 1.1)),
     "source_log_power": Marginal(uniform=(-15, 30)),
 }
@@ -64,7 +66,7 @@ _MASS: dict[str, Entries] = {
         **dict.fromkeys(("center_x", "center_y"), Marginal(normal=(0, 0.1), bounds=(-0.5, 0.5))),
     },
     "composite": {
-        "upsilon": Marginal(uniform=(0, 5)),
+        "upsilon": Marginal(uniform=(0, _MOST_UPSILON)),
         "ml_gradient": Marginal(uniform=(-0.6, 0.6)),
         "kappa_s": Marginal(uniform=(0, 1)),
         "r_s": Marginal(uniform=(2, 20)),
@@ -113,6 +115,9 @@ def build_prior(config: FitConfig, observation: Observation) -> Prior:
     except ValueError as error:
         raise InputError(f"priors: {error}") from error
     entries = _from_data(config, observation) | stated_priors(config)
+    if settings.mass == "composite" and "upsilon" not in config.priors:
+        most = _MOST_UPSILON * max(1, config.ring / _PAPERS_RING) ** 2
+        entries["upsilon"] = Marginal(uniform=(0, most))
     if not settings.common_source and settings.source == "pixels":
         entries |= dict.fromkeys(SOURCE, 0.0)  # Nothing then depends on them.
     names = [*scene_names(settings, kinematics), *quasar_names(config.images)]
@@ -146,8 +151,7 @@ def _refuse_out_of_range(config: FitConfig, prior: Prior) -> None:
 def _from_data(config: FitConfig, observation: Observation) -> Entries:
     """Wide priors whose only use of the data is to learn its units and where the images lie."""
     total, peak = np.abs(observation.image).sum(), np.abs(observation.image).max()
-    ring = np.mean([np.hypot(*position) for position in config.images.values()])
-    brightest = peak / observation.pixel_scale**2
+    ring, brightest = config.ring, peak / observation.pixel_scale**2
     flux = Marginal(uniform=(0, 30 * total))
     entries: Entries = {
         "theta_E": Marginal(uniform=(ring / 3, 2 * ring)),

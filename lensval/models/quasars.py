@@ -32,6 +32,12 @@ def find_quasars(observation: Observation, labels: Sequence[str]) -> dict[str, t
             f"images: {bright} bright point sources were found; give 2 to {MAX_QUASAR_IMAGES} "
             "different labels, each with its position, as in [images] A = [1.2, -0.1]"
         )
+    beside_mask = ndimage.maximum_filter(~observation.used, 5)[peaks][order[: len(labels)]]
+    if beside_mask.any():
+        raise InputError(
+            "images: a quasar image has masked pixels in its core, so the images cannot be ranked "
+            "by brightness; give each label's position, as in [images] A = [1.2, -0.1]"
+        )
     return {
         label: (round(float(x[peaks][i]), 4), round(float(y[peaks][i]), 4))
         for label, i in zip(labels, order, strict=False)
@@ -52,7 +58,7 @@ def check_labels(observation: Observation, images: Mapping[str, tuple[float, flo
             continue
         raise InputError(
             f"images.{label}: ({at_x:g}, {at_y:g}) {problem}. Give arcsec from the centre of the "
-            'array: x to the west and y to the north if there is a WCS, unless data.axes = "array"'
+            'array, with x to the west and y to the north, unless data.axes = "array"'
         )
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lensval.imaging import Grid, kernels
 from lensval.imaging.grid import UPRIGHT
+from lensval.imaging.noise import Noise
 from lensval.io import InputError, sky
 from lensval.io.config import Table, overlay, parse, read_toml
 from lensval.io.images import Extension, open_image
@@ -136,7 +137,7 @@ class _Beside:
 def _noise(files: DataFiles, beside: _Beside, image: Floats) -> Floats:
     """The standard deviation, with the sign of whatever it was made from."""
     if files.sky_rms and files.exposure_time:
-        return np.sqrt(files.sky_rms**2 + np.maximum(image, 0) / files.exposure_time)
+        return Noise(files.sky_rms, 1 / files.exposure_time).sigma(image)
     kinds = (files.noise, "ERR", 1), (files.variance, "VAR", 0.5), (files.weight, "WHT", -0.5)
     for name, extension, power in kinds:
         if name:

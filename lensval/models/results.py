@@ -14,10 +14,14 @@ from lensval.io.posterior import POSTERIOR, write_posterior
 from lensval.models.derived import RADII, with_derived
 from lensval.models.fit import Fit
 from lensval.models.imf import imf_bands
+from lensval.models.parameters import COSMOLOGY, mass_names
 from lensval.models.scene import Scene
+from lensval.models.start import LOST
+from lensval.stats import CENTRAL_68
 
 MAPS = "maps.fits"
 _PROFILE_DRAWS = 400
+_NEAR_BOUND = 1.5  # sigmas; a flat posterior's median is 1.46 from its bounds
 
 
 def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
@@ -34,18 +38,22 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
         dict(zip(fit.config.images, trace.arrivals, strict=True)),
         posterior.resampled(_PROFILE_DRAWS),
     )
-    spectra, diagnostics = observation.spectra, fit.diagnostics
+    spectra, diagnostics = fit.config.kinematics and observation.spectra, fit.diagnostics
+    chi_square, pixels = model.chi_square(fit.maps["model"]), int(observation.used.sum())
+    summarised, fits_image = summarise(posterior), bool(chi_square < LOST * pixels)
     return fit.details | {
-        "passed": bool(diagnostics["converged"] and fit.points["passed"]),
+        "passed": bool(diagnostics["converged"] and fit.points["passed"] and fits_image),
         "method": "nuts" if posterior.log_weights is None else "fast",
         "diagnostics": diagnostics,
-        "parameters": summarise(posterior),
+        "parameters": summarised,
+        "at_bounds": _at_bounds(fit, summarised),
         "units": posterior.units,
         "fixed": {name: value for name, value in values.items() if name not in posterior.draws},
         "best_fit": values,
         "image": {
-            "chi_square": model.chi_square(fit.maps["model"]),
-            "pixels": int(observation.used.sum()),
+            "chi_square": chi_square,
+            "pixels": pixels,
+            "passed": fits_image,
             "masked": int((~observation.used).sum()),
             "pixel_scale": observation.pixel_scale,
             "orientation": observation.grid.orientation,
@@ -63,16 +71,31 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
             "model": trace.vrms,
         },
         "profiles": {"radius": RADII}
-        | {
-            name: np.quantile(draws[name], [0.16, 0.5, 0.84], axis=0) for name in posterior.profiles
-        },
+        | {name: np.quantile(draws[name], CENTRAL_68, axis=0) for name in posterior.profiles},
         "imf": imf_bands(fit.config, observation.zero_point, values),
         "comparison": _comparison(fit),
     }
 
 
-def _comparison(fit: Fit) -> dict[str, Any]:
-    """BIC = k ln n - 2 ln L_max, and the log evidence, which is the log of the mean weight."""
+def _at_bounds(fit: Fit, summarised: dict[str, dict[str, float]]) -> list[str]:
+    """The parameters of the mass and cosmology whose posterior a bound of their prior cuts."""
+
+    def is_cut(name: str) -> bool:
+        row, limits = summarised[name], fit.prior.marginals[name].limits
+        room = min(abs(row["median"] - limit) for limit in limits)
+        return room < _NEAR_BOUND * (row["upper"] - row["lower"]) / 2
+
+    names = *mass_names(fit.config.model), *COSMOLOGY
+    return [name for name in names if name in fit.prior.marginals and is_cut(name)]
+
+
+def _comparison(fit: Fit) -> dict[str, Any] | None:
+    """BIC = k ln n - 2 ln L_max, and the log evidence, which is the log of the mean weight.
+
+    A chain on a pixel source has neither: its best draw is far from the peak.
+    """
+    if fit.config.model.source == "pixels" and fit.posterior.log_weights is None:
+        return None
     posterior, count = fit.posterior, fit.observation.used.sum() + fit.points["count"]
     free = fit.prior.free.sum() + fit.details.get("latents", 0)
     best = max(posterior.draws["log_likelihood"].max(), fit.details.get("log_likelihood", -np.inf))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lensval.io import InputError
 from lensval.io.results import claim_folder, write_summary
 from lensval.models.derived import derive
 from lensval.models.fit import Fit, fit_lens
@@ -38,6 +39,8 @@ def run_fit(
 ) -> dict[str, Any]:
     """`reuse` is an earlier fit's folder, from which to take the stages that still hold."""
     start, (config, observation) = perf_counter(), read_fit(path, data)
+    if reuse and config.model.source != "pixels":
+        raise InputError('--reuse needs model.source = "pixels": a Sersic host has no stages')
     # Bad priors and IMF tables are refused before the folder is made.
     build_prior(config, observation)
     mass_to_flux(config, observation.zero_point)

@@ -99,11 +99,11 @@ def _typical(draws: importance.Draws) -> Floats:
 
 
 def adapt_runs(
-    best: BestFit, prior: Prior, rng: np.random.Generator, runs: int = _RUNS
+    best: BestFit, prior: Prior, rng: np.random.Generator
 ) -> tuple[list[Proposal], importance.Draws]:
     """A proposal for each independent run, and `SNAPSHOTS` rough draws from the posterior."""
     ridge = build_ridge(best.surrogate, prior, best.optimum.theta)
-    adapted = [importance.adapt(ridge, prior, best.optimum.covariance, rng) for _ in range(runs)]
+    adapted = [importance.adapt(ridge, prior, best.optimum.covariance, rng) for _ in range(_RUNS)]
     pilot = importance.Draws(
         *map(np.concatenate, zip(*(draws for _, draws in adapted), strict=True))
     )

@@ -148,7 +148,12 @@ class Scene(Module):
         return Prediction(trace, lens_light, image)
 
 
+def marker_spread(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The mean x and y of these source-plane points, and their rms radius."""
+    return x.mean(), y.mean(), jnp.sqrt(x.var() + y.var())
+
+
 def marker_frame(x: Array, y: Array) -> Callable[[Array, Array], Pair]:
     """The map that gives these source-plane points a mean of 0 and an rms radius of 1."""
-    origin_x, origin_y, unit = x.mean(), y.mean(), jnp.sqrt(x.var() + y.var())
+    origin_x, origin_y, unit = marker_spread(x, y)
     return lambda x, y: ((x - origin_x) * (1 / unit), (y - origin_y) * (1 / unit))

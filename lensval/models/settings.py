@@ -1,5 +1,7 @@
 """What a fit's configuration may say."""
 
+from math import hypot
+from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
@@ -11,6 +13,7 @@ from lensval.io.config import Table, refuse_unknown
 from lensval.models.data_files import DataFiles, Kinematics
 
 MAX_QUASAR_IMAGES = 8
+MAX_ESS = 5000
 MAX_SOURCE_PIXELS = 256
 
 PriorEntry = Annotated[
@@ -105,7 +108,7 @@ class Sampler(Table):
     method: Literal["fast", "nuts", "paper"] = "fast"
     minutes: PositiveFloat = 120
     paper_effort: float = Field(default=1, ge=0.001, le=10)
-    ess: int = Field(default=500, ge=MIN_ESS, le=5000)
+    ess: int = Field(default=500, ge=MIN_ESS, le=MAX_ESS)
     draws: int = Field(default=500, ge=10, le=100_000)
     fall_back: bool = True
     float32: bool = False
@@ -153,6 +156,11 @@ class FitConfig(Analysis):
     images: dict[Label, tuple[float, float]] = Field(min_length=2, max_length=MAX_QUASAR_IMAGES)
     delays: list[Delay] = Field(default=[])
     kinematics: Kinematics | None = None
+
+    @property
+    def ring(self) -> float:
+        """The labels' mean distance from the array's centre, in arcsec."""
+        return fmean(hypot(*position) for position in self.images.values())
 
     @model_validator(mode="after")
     def _delays_are_between_images(self) -> Self:

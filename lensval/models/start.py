@@ -8,7 +8,7 @@ from scipy.stats import chi2
 from lensval.inference.least_squares import Optimum, least_squares
 from lensval.inference.priors import Prior
 from lensval.models import parameters
-from lensval.models.descent import BestFit, chi_square, descend, polish
+from lensval.models.descent import BestFit, chi_square, descend, polish, rough_widths
 from lensval.models.model import LensModel, evaluate
 from lensval.models.observation import Observation
 from lensval.models.quasars import LABEL_REACH
@@ -20,7 +20,7 @@ _POOR = 0.01  # how often the right model has a chi^2 that calls for a wider sea
 _WORTH_MOVING = 5.0  # in chi^2
 _PRESSED, _WALK_STEPS = 0.02, 5  # of a prior's width from its bound
 # Above this chi^2 per pixel the search starts again, until two ends agree to this fraction.
-_LOST, _SAME, _RESTARTS = 2.0, 0.01, 5
+LOST, _SAME, _RESTARTS = 2.0, 0.01, 5
 _WANDER, _ON_IMAGE = 0.25, 0.02  # of the ring: a restart's scatter in the centre; and too near
 
 
@@ -32,8 +32,7 @@ def find_best_fit(
     shapes = prior.mask(*(n for n in prior.names if n.startswith("light_") and "flux" not in n))
 
     def stage(theta: Floats, **options: Any) -> BestFit:
-        widths = np.minimum(0.03 * prior.width, 0.1 * np.abs(theta) + 0.01)
-        return descend(model, prior, theta, widths, rng, **options)
+        return descend(model, prior, theta, rough_widths(prior, theta), rng, **options)
 
     def cost(fit: BestFit) -> float:
         found = chi_square(model, prior, evaluate(model, fit.optimum.theta))
@@ -51,7 +50,7 @@ def find_best_fit(
 
     fit = search(0.0)
     for _ in range(_RESTARTS):
-        if misfit(fit) < _LOST * pixels:
+        if misfit(fit) < LOST * pixels:
             break
         again = search(_WANDER)
         confirmed = abs(misfit(again) / misfit(fit) - 1) < _SAME

@@ -9,6 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lensval.numerics.backend import configure
+
+configure()  # for lensval's own physics, where that is the code under test
+
 Tree = TypeVar("Tree")
 
 

@@ -9,10 +9,11 @@ import gc
 import os
 import platform
 import sys
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
+PLAIN, _USERS_FLAGS = "LENSVAL_PLAIN_JAX", "LENSVAL_USERS_XLA_FLAGS"
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _WIDTH_OPTION = "xla_cpu_prefer_vector_width"
 _ONE_CORE = {
@@ -23,9 +24,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # of glibc's malloc.h
 _MANY_MAPS = 40_000
 
 
+@cache
 def configure() -> None:
     """Apply the settings, whether or not JAX has been imported or run."""
     flags = os.environ.get("XLA_FLAGS", "").split()
+    os.environ.setdefault(_USERS_FLAGS, " ".join(flags))
     kept = [flag for flag in flags if _FUSION_OPTION not in flag]
     # XLA would use half the width of AVX-512.
     wide = [] if any(_WIDTH_OPTION in flag for flag in kept) else [f"--{_WIDTH_OPTION}=512"]
@@ -55,11 +58,9 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
-def plain_flags() -> str:
-    """XLA_FLAGS without our options, which an older JAX would refuse."""
-    ours = _FUSION_OPTION, _WIDTH_OPTION, *map("=".join, _ONE_CORE.items())
-    flags = os.environ.get("XLA_FLAGS", "").split()
-    return " ".join(flag for flag in flags if not any(option in flag for option in ours))
+def plain_environment() -> dict[str, str]:
+    """For a code under test, which runs with JAX as its users have it, and not as we set it."""
+    return {"XLA_FLAGS": os.environ.get(_USERS_FLAGS, os.environ.get("XLA_FLAGS", "")), PLAIN: "1"}
 
 
 def _configure_imported_jax() -> None:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from lensval.io import InputError
 from lensval.io.tables import read_table, write_table
-
-Array = NDArray[np.float64]
+from lensval.numerics.quadrature import Floats
 
 MAX_LENSES = 20_000
 DELAY_COLUMNS = ("dt_obs_days", "dt_frac_err", "dt_err_days")
@@ -25,6 +24,9 @@ RANGES = {
     "log_mstar_err": (1e-3, 10),
     "re_kpc": (0.1, 300),
 }
+_UNITS = {"re_kpc": "kpc", "dt_frac_err": "", "dt_obs_days": "day", "dt_err_days": "day"}
+_UNITS |= {"theta1_arcsec": "arcsec", "theta2_arcsec": "arcsec"}
+_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,18 @@ class Catalogue:
     """
 
     lens_id: list[str]
-    z_lens: Array
-    z_source: Array
-    theta1_arcsec: Array
-    theta2_arcsec: Array
-    rmur_obs: Array
-    rmur_err: Array
-    dt_obs_days: Array
-    dt_frac_err: Array
-    dt_err_days: Array
-    log_mstar_obs: Array
-    log_mstar_err: Array
-    re_kpc: Array
+    z_lens: Floats
+    z_source: Floats
+    theta1_arcsec: Floats
+    theta2_arcsec: Floats
+    rmur_obs: Floats
+    rmur_err: Floats
+    dt_obs_days: Floats
+    dt_frac_err: Floats
+    dt_err_days: Floats
+    log_mstar_obs: Floats
+    log_mstar_err: Floats
+    re_kpc: Floats
 
     def __len__(self) -> int:
         return len(self.lens_id)
@@ -66,7 +68,7 @@ def read_catalogue(path: Path) -> Catalogue:
     table = read_table(path, RANGES, ("lens_id", *DELAY_COLUMNS), max_rows=MAX_LENSES)
     names = table.columns.get("lens_id", [""] * len(table.places))
     names = [name or place for name, place in zip(names, table.places, strict=True)]
-    catalogue = Catalogue(lens_id=names, **table.numbers([*RANGES, *DELAY_COLUMNS]))
+    catalogue = Catalogue(lens_id=names, **table.numbers([*RANGES, *DELAY_COLUMNS], **_UNITS))
     if "dt_obs_days" not in table.columns and set(DELAY_COLUMNS) & set(table.columns):
         raise InputError(f"{path} has delay errors but no delays. Name their column dt_obs_days.")
     for faulty, fault in _faults(catalogue):
@@ -76,9 +78,9 @@ def read_catalogue(path: Path) -> Catalogue:
     return catalogue
 
 
-def first_few(items: list[str], separator: str = ", ", count: int = 5) -> str:
-    more = [f"and {len(items) - count} more"] if len(items) > count else []
-    return separator.join(items[:count] + more)
+def first_few(items: list[str], separator: str = ", ") -> str:
+    more = [f"and {len(items) - _LISTED} more"] if len(items) > _LISTED else []
+    return separator.join(items[:_LISTED] + more)
 
 
 def _faults(lenses: Catalogue) -> Iterator[tuple[NDArray[np.bool_], str]]:

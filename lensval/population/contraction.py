@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from lensval.population.profiles import RADII, Array, de_vaucouleurs
+from lensval.numerics.quadrature import Floats
+from lensval.population.profiles import RADII, de_vaucouleurs
 
 CONCENTRATION = 5.0
 BARYON_FRACTION = 0.157
@@ -16,7 +17,9 @@ _STEP = 0.1
 _COSH = np.cosh(np.arange(_STEP / 2, 20, _STEP))
 
 
-def contracted_halo_mass(m200: Array, stars: Array, size: Array, critical_density: Array) -> Array:
+def contracted_halo_mass(
+    m200: Floats, stars: Floats, size: Floats, critical_density: Floats
+) -> Floats:
     """The table of projected enclosed mass. `critical_density` is the universe's, in Msun/kpc^3.
 
     In three dimensions M = M_NFW (0.45 + 0.38 (eta + 1.16)^0.53), where eta is the ratio of the
@@ -32,12 +35,12 @@ def contracted_halo_mass(m200: Array, stars: Array, size: Array, critical_densit
     return _projection() @ shells.cumsum(axis=0)
 
 
-def _nfw(x: Array) -> Array:
+def _nfw(x: Floats) -> Floats:
     return np.log1p(x) - x / (1 + x)
 
 
 @cache
-def _projection() -> Array:
+def _projection() -> Floats:
     """The matrix of M_2D(R) = integral of M_3D(R cosh t) / cosh(t)^2 dt."""
     basis = CubicSpline(np.log(_SPHERES), np.eye(_SPHERES.size))
     radii = np.minimum(np.outer(_COSH, RADII), _SPHERES[-1])

@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import approx_fprime, minimize
 
-from lensval.population.profiles import Array
+from lensval.numerics.quadrature import Floats
 
 # Minus the log density, and its gradient.
-Potential = Callable[[Array], tuple[Array, Array]]
+Potential = Callable[[Floats], tuple[Floats, Floats]]
 
 _STATIONS = np.array([-2.0, 0.0, 2.0])  # standard deviations along the ridge
 
@@ -23,14 +23,14 @@ _STATIONS = np.array([-2.0, 0.0, 2.0])  # standard deviations along the ridge
 class Coordinates(NamedTuple):
     """y[0] runs along the ridge. The rest span Gaussian cross-sections that change along it."""
 
-    peak: Array
-    axes: Array  # of the Gaussian at the peak, the longest first
-    pace: Array  # the distance along the ridge is pace @ (y[0], _bend(y[0])), which removes skew
-    centres: Array  # of the cross-sections; this and the next are polynomials in that distance
-    shapes: Array  # Cholesky factors, with the logarithm on the diagonal
+    peak: Floats
+    axes: Floats  # of the Gaussian at the peak, the longest first
+    pace: Floats  # the distance along the ridge is pace @ (y[0], _bend(y[0])), which removes skew
+    centres: Floats  # of the cross-sections; this and the next are polynomials in that distance
+    shapes: Floats  # Cholesky factors, with the logarithm on the diagonal
 
     @classmethod
-    def along_ridge(cls, potential: Potential, start: Array) -> Self:
+    def along_ridge(cls, potential: Potential, start: Floats) -> Self:
         """The potential should include a prior that is about a unit Gaussian, or narrower."""
         peak, peak_covariance = _laplace(potential, start, least_curvature=1)
         widths = np.sqrt(np.diag(peak_covariance))
@@ -38,7 +38,7 @@ class Coordinates(NamedTuple):
         axes = widths[:, None] * directions * np.sqrt(variances)
 
         def cross_section(station: float) -> tuple[Any, ...]:
-            def across(offset: Array) -> tuple[Array, Array]:
+            def across(offset: Floats) -> tuple[Floats, Floats]:
                 value, gradient = potential(peak + axes @ np.append(station, offset))
                 return value, gradient @ axes[:, 1:]
 
@@ -70,10 +70,10 @@ class Coordinates(NamedTuple):
         return jnp.dot(self.axes, offset) + self.peak, log_widths.sum() + jnp.log(speed)
 
 
-def _laplace(potential: Potential, start: Array, least_curvature: float) -> tuple[Array, Array]:
+def _laplace(potential: Potential, start: Floats, least_curvature: float) -> tuple[Floats, Floats]:
     """The peak, and the covariance there. Differencing the gradient spares a compilation."""
 
-    def hessian(at: Array) -> Array:
+    def hessian(at: Floats) -> Floats:
         matrix = approx_fprime(at, lambda at: potential(at)[1], 1e-5)
         return (matrix + matrix.T) / 2
 

@@ -8,18 +8,18 @@ import numpy as np
 from lensval.cosmology import FlatLCDM
 from lensval.lensing import time_delays
 from lensval.numerics.arrays import floats
+from lensval.numerics.quadrature import Floats
 from lensval.population.model import OMEGA_M, REFERENCE_H0
-from lensval.population.profiles import Array
 
 
 class Scales(NamedTuple):
-    kpc_per_arcsec: Array
-    critical_surface_density: Array  # Msun / kpc^2
-    critical_density: Array  # of the universe at the lens, Msun / kpc^3
-    days_per_kpc2: Array  # the delay for unit difference in Fermat potential
+    kpc_per_arcsec: Floats
+    critical_surface_density: Floats  # Msun / kpc^2
+    critical_density: Floats  # of the universe at the lens, Msun / kpc^3
+    days_per_kpc2: Floats  # the delay for unit difference in Fermat potential
 
 
-def scales(z_lens: Array, z_source: Array) -> Scales:
+def scales(z_lens: Floats, z_source: Floats) -> Scales:
     return Scales(*map(np.asarray, _scales(z_lens, z_source)))
 
 

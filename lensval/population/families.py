@@ -14,13 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.ndimage import map_coordinates
 
+from lensval.numerics.quadrature import Floats
 from lensval.population.catalogue import Catalogue
 from lensval.population.distances import scales
 from lensval.population.model import SLOPE_RANGE
 from lensval.population.profiles import (
     IMAGED,
     RADII,
-    Array,
     RoundLenses,
     fermat_difference,
     halo_mass,
@@ -105,7 +105,7 @@ def tabulate(catalogue: Catalogue, slope_range: tuple[float, float] = SLOPE_RANG
     kpc, _, _, days = distances = scales(catalogue.z_lens, catalogue.z_source)
     outer, inner = catalogue.theta1_arcsec * kpc, -catalogue.theta2_arcsec * kpc
 
-    def component(unit: RoundLenses) -> tuple[Array, Array]:
+    def component(unit: RoundLenses) -> tuple[Floats, Floats]:
         """The fields of a Component, and the factor that turns `unit` into it."""
         factor = (outer + inner) / (unit.deflection(outer) + unit.deflection(inner))
         source = outer - factor * unit.deflection(outer)
@@ -138,7 +138,7 @@ def tabulate(catalogue: Catalogue, slope_range: tuple[float, float] = SLOPE_RANG
 
 
 @jax.jit
-def _radial_caustics(stars: Array, unit_haloes: Array, halo_factor: Array) -> jax.Array:
+def _radial_caustics(stars: Floats, unit_haloes: Floats, halo_factor: Floats) -> jax.Array:
     """beta_SL = max [alpha(R) - R], over the grid of gamma and f, for each lens."""
     share = jnp.linspace(0, 1, _CAUSTIC_GRID[1])[:, None]
 

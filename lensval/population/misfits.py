@@ -4,8 +4,9 @@ import jax
 import numpy as np
 from scipy.stats import chi2
 
+from lensval.numerics.quadrature import Floats
 from lensval.population import model
-from lensval.population.catalogue import Array, Catalogue
+from lensval.population.catalogue import Catalogue
 from lensval.population.likelihood import RULES, Likelihood, Residuals
 from lensval.population.model import Population
 
@@ -36,7 +37,7 @@ def impossible(catalogue: Catalogue, likelihood: Likelihood, h0: tuple[float, fl
     usual_size = -model.size_excess(seen.log_mass, 0.0)
     size_error = np.hypot(model.SIZE_SCATTER, model.SIZE_SLOPE * seen.log_mass_error)
 
-    def reach(low: Array | float, high: Array | float, error: Array) -> Array:
+    def reach(low: Floats | float, high: Floats | float, error: Floats) -> Floats:
         below, above = np.broadcast_to(IMPOSSIBLE * error, (2, len(catalogue)))
         return np.array([low - below, high + above])
 
@@ -57,7 +58,7 @@ def impossible(catalogue: Catalogue, likelihood: Likelihood, h0: tuple[float, fl
     return list(sentences.values())
 
 
-def best_models(likelihood: Likelihood, population: Population) -> tuple[dict[str, Array], Array]:
+def best_models(likelihood: Likelihood, population: Population) -> tuple[dict[str, Floats], Floats]:
     """Each lens's most likely model in this population, and that model's `Residuals`."""
     careful = Likelihood(likelihood.families, likelihood.observed, RULES[-1])
     return jax.tree.map(np.array, _best_models(careful, population))
@@ -72,7 +73,7 @@ def _best_models(likelihood: Likelihood, population: Population) -> tuple[dict, 
     return best | {"chi_square": (residuals**2).sum(axis=0)}, residuals
 
 
-def outliers(catalogue: Catalogue, residuals: Array) -> list[str]:
+def outliers(catalogue: Catalogue, residuals: Floats) -> list[str]:
     """A sentence for each lens whose chi-square is too large, the worst first.
 
     Two parameters are fitted to seven terms, or to six without a delay.

@@ -15,8 +15,8 @@ from lensval.io import InputError
 from lensval.io.config import parse, refuse_unknown
 from lensval.io.posterior import POSTERIOR, read_posterior
 from lensval.io.results import SUMMARY, read_summary
+from lensval.numerics.quadrature import Floats
 from lensval.population.model import PIVOT, SLOPE_RANGE, Population
-from lensval.population.profiles import Array
 
 NAMES = list(Population._fields)
 # The bounds in the author's code. Those printed in the paper's Table 1 exclude its own result.
@@ -108,11 +108,11 @@ class Prior(NamedTuple):
     Their prior is flat all the same.
     """
 
-    low: Array
-    high: Array
+    low: Floats
+    high: Floats
     # The Gaussians are exp(-|whitening @ parameters - offset|^2 / 2).
-    whitening: Array
-    offset: Array
+    whitening: Floats
+    offset: Floats
 
     @classmethod
     def of(
@@ -131,13 +131,13 @@ class Prior(NamedTuple):
         low, high = np.transpose([(BOX | dict(bounds))[name] for name in NAMES])
         return cls(low, high, square[:, :-1], square[:, -1])
 
-    def parameters(self, z: jax.Array | Array) -> jax.Array:
+    def parameters(self, z: jax.Array | Floats) -> jax.Array:
         fraction = ndtr(z)
         ratio = jnp.where(_SCATTERS, self.high, 1) / jnp.where(_SCATTERS, self.low, 1)
         linear = self.low + (self.high - self.low) * fraction
         return jnp.where(_SCATTERS, self.low * ratio**fraction, linear)
 
-    def log_density(self, z: jax.Array | Array) -> jax.Array:
+    def log_density(self, z: jax.Array | Floats) -> jax.Array:
         parameters = self.parameters(z)
         pulls = parameters @ self.whitening.T - self.offset
         return jnp.sum(jnp.log(jnp.where(_SCATTERS, parameters, 1)) - (pulls**2 + z**2) / 2, -1)

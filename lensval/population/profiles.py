@@ -12,8 +12,7 @@ from scipy.optimize.elementwise import find_root
 
 from lensval import mass
 from lensval.numerics.arrays import floats
-
-Array = NDArray[np.float64]
+from lensval.numerics.quadrature import Floats
 
 RADII = np.geomspace(1e-3, 1e3, 277)
 # The inner limit bounds the strongly lensed region of a cusp that has no radial caustic.
@@ -32,7 +31,7 @@ def de_vaucouleurs() -> CubicSpline:
     return CubicSpline(np.log(radii), np.log(enclosed / enclosed[-1]))
 
 
-def stellar_mass(size: ArrayLike) -> Array:
+def stellar_mass(size: ArrayLike) -> Floats:
     """The table of enclosed mass for stars of unit mass and these half-light radii."""
     shape = de_vaucouleurs()
     return np.exp(shape(np.minimum(np.log(RADII[:, None] / np.asarray(size)), shape.x[-1])))
@@ -47,7 +46,7 @@ def _log_halo_mass() -> BarycentricInterpolator:
     return BarycentricInterpolator(slopes, table, axis=1, rng=0)
 
 
-def halo_mass(slope: ArrayLike) -> Array:
+def halo_mass(slope: ArrayLike) -> Floats:
     """The table of enclosed mass for gNFW haloes of unit M_DM5 and these inner slopes."""
     return np.exp(_log_halo_mass()(slope))
 
@@ -61,38 +60,38 @@ class RoundLenses:
 
     def __init__(
         self,
-        enclosed_mass: Array,
-        critical_density: Array | float = 1 / np.pi,
+        enclosed_mass: Floats,
+        critical_density: Floats | float = 1 / np.pi,
         across: bool = False,
     ):
         self.table = enclosed_mass / (np.pi * RADII[:, None] * critical_density)
         self._lenses = np.arange(self.table.shape[1]).reshape((-1, 1) if across else -1)
         self._deflection = CubicSpline(np.log(RADII), self.table)
 
-    def deflection(self, radius: Array) -> Array:
+    def deflection(self, radius: Floats) -> Floats:
         return _evaluate(self._deflection, radius, self._lenses)
 
-    def derivative(self, radius: Array, order: int = 1) -> Array:
-        """d^n alpha / d(ln R)^n."""
-        return _evaluate(self._deflection.derivative(order), radius, self._lenses)
+    def derivative(self, radius: Floats) -> Floats:
+        """d alpha / d ln R."""
+        return _evaluate(self._deflection.derivative(), radius, self._lenses)
 
-    def convergence(self, radius: Array) -> Array:
+    def convergence(self, radius: Floats) -> Floats:
         return (self.deflection(radius) + self.derivative(radius)) / (2 * radius)
 
-    def stretch(self, radius: Array) -> Array:
+    def stretch(self, radius: Floats) -> Floats:
         """1 / mu_r = 1 - d alpha / dR."""
         return 1 - self.derivative(radius) / radius
 
-    def potential(self, radius: Array) -> Array:
+    def potential(self, radius: Floats) -> Floats:
         """The integral of alpha, up to a constant."""
         integrand = CubicSpline(np.log(RADII), self.table * RADII[:, None])
         return _evaluate(integrand.antiderivative(), radius, self._lenses)
 
-    def radial_critical_radius(self) -> Array:
+    def radial_critical_radius(self) -> Floats:
         """The tabulated radius at which alpha(R) - R is greatest, and equal to beta_SL."""
         return RADII[IMAGED][np.argmax(self.table[IMAGED].T - RADII[IMAGED], axis=1)]
 
-    def solve(self, source: ArrayLike = 0.0, ratio: float = 1.0) -> Array:
+    def solve(self, source: ArrayLike = 0.0, ratio: float = 1.0) -> Floats:
         """The R beyond the radial critical curve at which alpha(R) - R, averaged over R and
         ratio * R, equals `source`. It is the critical radius if there is no such R.
 
@@ -101,7 +100,7 @@ class RoundLenses:
         """
         critical = self.radial_critical_radius()
 
-        def excess(radius: Array, source: Array, lenses: NDArray[np.intp]) -> Array:
+        def excess(radius: Floats, source: Floats, lenses: NDArray[np.intp]) -> Floats:
             pair = np.array([radius, ratio * radius])
             return np.mean(_evaluate(self._deflection, pair, lenses) - pair, axis=0) - source
 
@@ -109,12 +108,12 @@ class RoundLenses:
         return np.where(root.success, root.x, critical)
 
 
-def fermat_difference(outer: Array, inner: Array, source: Array, potentials: Array) -> Array:
+def fermat_difference(outer: Floats, inner: Floats, source: Floats, potentials: Floats) -> Floats:
     """How much later light arrives at -inner than at +outer, given the potential at each."""
     return ((inner + source) ** 2 - (outer - source) ** 2) / 2 + potentials[0] - potentials[1]
 
 
-def _evaluate(spline: PPoly, radius: Array, columns: NDArray[np.intp]) -> Array:
+def _evaluate(spline: PPoly, radius: Floats, columns: NDArray[np.intp]) -> Floats:
     """Each column at its own radius. SciPy would evaluate every column at every radius."""
     log_radius = np.log(radius)
     piece = np.searchsorted(spline.x[1:-1], log_radius)

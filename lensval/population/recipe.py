@@ -45,6 +45,8 @@ class Survey(Table):
                 f"z_lens and z_source must each be a number or [low, high], within {near} to "
                 f"{far}, with every source at least 0.1 behind every lens"
             )
+        if self.z_lens[1] > RANGES["z_lens"][1]:
+            raise ValueError(f"z_lens must be at most {RANGES['z_lens'][1]}")
         if self.halo_correlation and self.haloes != "model":
             raise ValueError('halo_correlation applies only to haloes = "model"')
         return self

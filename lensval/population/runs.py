@@ -74,7 +74,9 @@ def run_fit(
             f"{path}: the model cannot explain these lenses: {first_few(faults, '; ')}. "
             "Check the values, their signs and their units, or remove these lenses."
         )
-    claim_folder(out, "population_fit", settings, force)
+    if path.resolve() == (out / "lenses.csv").resolve():
+        raise InputError(f"{path} would be replaced by a result. Choose another --out.")
+    claim_folder(out, "population_fit", settings, force, ["lenses.csv"])
 
     fit = sample(likelihood, Prior.of(gaussians), seed, ess)
     knows_h0 = catalogue.has_delay.any() or any("H0" in each.names for each in gaussians)

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import multivariate_t
 
-from lensval.inference.diagnostics import MAX_DIVERGENT_FRACTION, MIN_ESS, diagnose
+from lensval.inference.diagnostics import MAX_DIVERGENT_FRACTION, MIN_ESS, complaint, diagnose
 from lensval.inference.nuts import run_nuts
 from lensval.io.posterior import Posterior
 from lensval.numerics.arrays import floats
+from lensval.numerics.quadrature import Floats
 from lensval.population.likelihood import RULES, Likelihood
 from lensval.population.model import Population, reported
 from lensval.population.priors import NAMES, Prior
-from lensval.population.profiles import Array
 from lensval.population.target import Target
 
 Sampler = Literal["nuts", "importance"]
@@ -33,13 +33,11 @@ class Fit(NamedTuple):
     posterior: Posterior
     diagnostics: dict[str, Any]
     likelihood: Likelihood  # with the quadrature rule that was used
-    log_likelihoods: Array  # at the draws
+    log_likelihoods: Floats  # at the draws
 
     @property
     def problem(self) -> str | None:
-        numbers = {name: value for name, value in self.diagnostics.items() if name != "converged"}
-        listed = ", ".join(f"{name} {value:.4g}" for name, value in numbers.items())
-        return None if self.diagnostics["converged"] else f"The fit did not converge ({listed})"
+        return complaint(self.diagnostics)
 
 
 def sample(
@@ -122,11 +120,11 @@ def _importance(target: Target, ess: float, random: np.random.Generator) -> Fit 
     return None
 
 
-def _named(parameters: Array) -> dict[str, Array]:
+def _named(parameters: Floats) -> dict[str, Floats]:
     return reported(Population(*np.moveaxis(parameters, -1, 0)))
 
 
-def _judge(target: Target, posterior: Posterior, log_likelihoods: Array, ess: float) -> Fit:
+def _judge(target: Target, posterior: Posterior, log_likelihoods: Floats, ess: float) -> Fit:
     diagnostics = diagnose(posterior)
     diagnostics["converged"] &= diagnostics["ess"] >= ess
     return Fit(posterior, diagnostics, target.likelihood, log_likelihoods)

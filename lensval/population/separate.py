@@ -16,6 +16,7 @@ from lensval.numerics.quadrature import gauss_legendre
 from lensval.population.catalogue import Catalogue
 from lensval.population.families import Families, tabulate
 from lensval.population.likelihood import Observed
+from lensval.stats import CENTRAL_68
 
 # The bounds of the flat priors (Equation 26).
 LOG_SPS_MASS, LOG_ALPHA, LOG_HALO_MASS, SLOPE = (10, 13), (0.0, 0.2), (10, 12), (0.2, 1.8)
@@ -33,7 +34,7 @@ def separate_posteriors(catalogue: Catalogue, h0_range: tuple[float, float]) -> 
     fine = np.linspace(*h0_range, 8001)
     log_product = CubicSpline(h0, np.log(densities).sum(axis=1))(fine)
     cumulative = cumulative_trapezoid(np.exp(log_product - log_product.max()), initial=0)
-    quantiles = np.interp([0.16, 0.5, 0.84], cumulative / cumulative[-1], fine)
+    quantiles = np.interp(CENTRAL_68, cumulative / cumulative[-1], fine)
     return dict(zip(("lower", "median", "upper"), quantiles, strict=True)) | {
         "H0": h0,
         "log_product": np.log(densities).sum(axis=1),

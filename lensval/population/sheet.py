@@ -10,25 +10,26 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
+from lensval.numerics.quadrature import Floats
 from lensval.population.distances import scales
 from lensval.population.model import SLOPE_RANGE
-from lensval.population.profiles import Array, RoundLenses, halo_mass, stellar_mass
+from lensval.population.profiles import RoundLenses, halo_mass, stellar_mass
 
 # The deflection of a round lens, given its parameters and an array of radii.
-Deflection = Callable[[Array, Array], Array]
+Deflection = Callable[[Floats, Floats], Floats]
 
 SHEETS = np.linspace(0.9, 1.1, 41)
 _STEPS = 0.02 * np.arange(-2, 3)
 
 
-def local_shape(deflection: Deflection, parameters: Array, radius: float) -> Array:
+def local_shape(deflection: Deflection, parameters: Floats, radius: float) -> Floats:
     """(1 - psi' / R, 1 - psi'', R psi'''). A mass-sheet transform multiplies each by lambda."""
     values = np.asarray(deflection(parameters, radius * (1 + _STEPS))) / radius
     value, slope, half_curvature = np.polynomial.polynomial.polyfit(_STEPS, values, 4)[:3]
     return np.array([1 - value, 1 - slope, 2 * half_curvature])
 
 
-def einstein_radius(deflection: Deflection, parameters: Array) -> float:
+def einstein_radius(deflection: Deflection, parameters: Floats) -> float:
     return brentq(lambda radius: deflection(parameters, np.array([radius]))[0] - radius, 0.05, 50)
 
 
@@ -46,10 +47,10 @@ def sheets_followed(
     radius = einstein_radius(deflection, start)
     shape = local_shape(deflection, start, radius)
 
-    def mismatch(parameters: Array, sheet: float) -> Array:
+    def mismatch(parameters: Floats, sheet: float) -> Floats:
         return local_shape(deflection, parameters, radius) - sheet * shape
 
-    def last_followed(sheets: Array) -> float:
+    def last_followed(sheets: Floats) -> float:
         last, parameters = 1.0, start
         for sheet in sheets:
             best = least_squares(mismatch, parameters, bounds=np.transpose(bounds), args=(sheet,))
@@ -62,7 +63,7 @@ def sheets_followed(
     return last_followed(SHEETS[middle::-1]), last_followed(SHEETS[middle:])
 
 
-def power_law(parameters: Array, radii: Array) -> Array:
+def power_law(parameters: Floats, radii: Floats) -> Floats:
     theta_E, gamma = parameters
     return theta_E * (radii / theta_E) ** (2 - gamma)
 
@@ -76,7 +77,7 @@ def check_example() -> dict[str, Any]:
     kpc, surface_density, _, _ = scales(np.array([0.4]), np.array([1.5]))
     unit_stars = stellar_mass([7.0])
 
-    def composite(parameters: Array, radii: Array) -> Array:
+    def composite(parameters: Floats, radii: Floats) -> Floats:
         stars, halo, slope = parameters  # the masses in units of 1e11
         mass = 1e11 * (stars * unit_stars + halo * halo_mass([slope]))
         return RoundLenses(mass, surface_density).deflection(radii * kpc) / kpc
@@ -84,7 +85,7 @@ def check_example() -> dict[str, Any]:
     example = [10**0.5, 1.0, 1.5]
     radius = einstein_radius(composite, np.array(example))
 
-    def shape(deflection: Deflection, *parameters: float) -> Array:
+    def shape(deflection: Deflection, *parameters: float) -> Floats:
         """Of the lens rescaled to the example's Einstein radius."""
         offset, stretch, third = local_shape(deflection, np.array(parameters), radius)
         return np.array([1 - (1 - stretch) / (1 - offset), third / (1 - offset)])

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import truncnorm
 
+from lensval.numerics.quadrature import Floats
 from lensval.population import model
 from lensval.population.catalogue import Catalogue
 from lensval.population.contraction import contracted_halo_mass
@@ -14,7 +15,6 @@ from lensval.population.model import Population
 from lensval.population.profiles import (
     APERTURE,
     HALO_SLOPES,
-    Array,
     RoundLenses,
     fermat_difference,
     halo_mass,
@@ -25,7 +25,7 @@ from lensval.population.recipe import PAPER_TRUTH, Survey
 
 class Mock(NamedTuple):
     catalogue: Catalogue
-    lenses: dict[str, Array]  # the true values for each lens
+    lenses: dict[str, Floats]  # the true values for each lens
     truth: Population  # for contracted or matched haloes, the relations fitted to `lenses`
 
 
@@ -99,8 +99,8 @@ def simulate(survey: Survey, seed: int, truth: Population = PAPER_TRUTH) -> Mock
 
 
 def _draw_haloes(
-    truth: Population, log_sps: Array, log_size: Array, halo_z: Array, slope_z: Array
-) -> tuple[Array, Array]:
+    truth: Population, log_sps: Floats, log_size: Floats, halo_z: Floats, slope_z: Floats
+) -> tuple[Floats, Floats]:
     """log M_DM5 and gamma, from standard normal deviates."""
     mean_halo, mean_slope = truth.halo_means(log_sps, log_size)
     low, high = ((edge - mean_slope) / truth.sigma_gamma for edge in model.SLOPE_RANGE)
@@ -108,7 +108,7 @@ def _draw_haloes(
     return mean_halo + truth.sigma_DM * halo_z, slope
 
 
-def _nearest_gnfw(haloes: RoundLenses) -> tuple[Array, Array]:
+def _nearest_gnfw(haloes: RoundLenses) -> tuple[Floats, Floats]:
     """log M_DM5, and the gamma whose gNFW of that mass best fits Sigma from 1 to 30 kpc."""
     radii = np.geomspace(1, 30, 101)[:, None]
     mass = APERTURE * haloes.deflection(np.array(APERTURE))
@@ -124,7 +124,7 @@ def _nearest_gnfw(haloes: RoundLenses) -> tuple[Array, Array]:
 
 
 def _fit_relations(
-    truth: Population, log_sps: Array, log_size: Array, log_halo: Array, slope: Array
+    truth: Population, log_sps: Floats, log_size: Floats, log_halo: Floats, slope: Floats
 ) -> Population:
     """Least squares of log M_DM5 and gamma on (1, m, d), and the scatter about each."""
     terms = [np.ones_like(log_sps), log_sps - model.PIVOT, model.size_excess(log_sps, log_size)]

@@ -7,18 +7,18 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from lensval.numerics.quadrature import Floats
 from lensval.population.coordinates import Coordinates
 from lensval.population.likelihood import Likelihood
 from lensval.population.model import Population
 from lensval.population.priors import Prior
-from lensval.population.profiles import Array
 from lensval.population.quadrature import Rule
 
 _CHECKED_DRAWS = 24
 
 
 @jax.jit
-def log_likelihood(likelihood: Likelihood, parameters: jax.Array | Array) -> jax.Array:
+def log_likelihood(likelihood: Likelihood, parameters: jax.Array | Floats) -> jax.Array:
     """Compiled, for parameters in the order of `Population`."""
     return likelihood(Population(*parameters))
 
@@ -30,8 +30,8 @@ def _potential(z: jax.Array, likelihood: Likelihood, prior: Prior) -> jax.Array:
 
 
 class Points(NamedTuple):
-    parameters: Array  # along the last axis
-    log_prior: Array  # as a density in the coordinates
+    parameters: Floats  # along the last axis
+    log_prior: Floats  # as a density in the coordinates
 
 
 class Target(eqx.Module):
@@ -40,7 +40,7 @@ class Target(eqx.Module):
     coordinates: Coordinates
 
     @classmethod
-    def of(cls, likelihood: Likelihood, prior: Prior, start: Array) -> Self:
+    def of(cls, likelihood: Likelihood, prior: Prior, start: Floats) -> Self:
         """Find the posterior, from a start in the prior's coordinates."""
         coordinates = Coordinates.along_ridge(
             lambda z: jax.device_get(_potential(z, likelihood, prior)), start
@@ -51,14 +51,14 @@ class Target(eqx.Module):
         parameters, log_prior = _locate(y, self.prior, self.coordinates)
         return log_likelihood(self.likelihood, parameters) + log_prior
 
-    def points(self, y: Array) -> Points:
+    def points(self, y: Floats) -> Points:
         """For coordinates along the last axis."""
         return Points(*jax.device_get(_locate_all(y, self.prior, self.coordinates)))
 
-    def log_likelihoods(self, parameters: Array) -> Array:
+    def log_likelihoods(self, parameters: Floats) -> Floats:
         return np.array([log_likelihood(self.likelihood, point) for point in parameters])
 
-    def quadrature_error(self, finer: Rule, draws: Array) -> float:
+    def quadrature_error(self, finer: Rule, draws: Floats) -> float:
         """How much ln L's change under a finer rule scatters over these parameters.
 
         To first order, no posterior mean would move by more than this many standard deviations.

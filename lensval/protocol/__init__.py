@@ -40,6 +40,8 @@ class Code(Protocol):
 class CodeError(Exception):
     """The code under test raised an exception, crashed, hung or broke the protocol."""
 
+    code: object = None  # which one, if it runs in a process of its own
+
 
 class Crash(CodeError):
     """The code's process died or was stopped for hanging."""

@@ -85,14 +85,17 @@ class Proxy:
         seconds = LOAD_SECONDS if method == "load" else seconds
         try:
             status, value = process.request(self._handle, method, args, kwargs, seconds)
+            if status == "raised":
+                raise CodeError(value)
+        except CodeError as error:
+            error.code = remote
+            raise
         finally:
             if process.hung:
                 remote.hangs.append((topic, method))
         match status:
             case "absent":
                 raise NotImplementedError(value)
-            case "raised":
-                raise CodeError(value)
             case "handle":
                 proxy = Proxy(remote, process, value, topic)
                 weakref.finalize(proxy, process.dropped.append, value)

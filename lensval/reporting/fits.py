@@ -23,7 +23,7 @@ def context(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
         """What two fits must share for their likelihoods to be of the same data, on one scale."""
         own = settings[name]
         data = (own.get(key) for key in ("data_sha256", "delays", "kinematics"))
-        return *data, fits[name]["imaging_key"], fits[name]["comparison"]["data"]
+        return *data, fits[name]["imaging_key"], (fits[name]["comparison"] or {}).get("data")
 
     keys = (*HEADLINE, "theta_E_", *DERIVED)
     return {

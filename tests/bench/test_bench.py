@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from lensval.bench import catalogue, parts
+from lensval.bench import catalogue, device, parts
 from lensval.bench.likelihoods import likelihood
 from lensval.bench.workload import WrongAnswer
 from lensval.cli import app
@@ -74,6 +74,16 @@ def test_both_precisions_run_in_one_process(source):
     )
     assert single.dtype == np.float32
     assert float(single[0]) == pytest.approx(float(double[0]), rel=1e-3)
+
+
+def test_devices_are_compared_in_value_and_gradient(monkeypatch):
+    cpu, results = (
+        jax.devices("cpu")[0],
+        iter([(1.0, np.ones(2))] * 3 + [(1.0, np.r_[1, 1 + 1e-8])]),
+    )
+    monkeypatch.setattr(device, "_gradient", lambda *_: jax.tree.map(np.asarray, next(results)))
+    rows = device.compare_devices(cpu, cpu, 64, ["sersic"])
+    assert [row["passed"] for row in rows.values()] == [True, False]
 
 
 def test_the_gpu_command_needs_a_gpu_and_gives_the_cpus_answers(tmp_path):

@@ -155,6 +155,12 @@ def test_another_fitters_draws_are_scored_against_truths_that_it_never_saw(tmp_p
     assert [failure["index"] for failure in found["failures"]] == [1]
     scores = found["scores"]["H0"]
     assert (scores["bias"]["value"], scores["sigma"]["value"]) == pytest.approx((1, 2), abs=0.05)
+    assert found["unscored"] == ["ml_gradient", "gamma_in"]
+    assert (found["calibrated"], found["gate"]) == (True, None)  # Two mocks cannot fail it.
+    collapsed = {"mock": draws["Mock"], "H_0": draws["h0"], "weights": np.exp(-50 * offsets)}
+    write_table(tmp_path / "draws.csv", collapsed)
+    run("score", tmp_path / "draws.csv", "--truths", truths, "--out", tmp_path / "collapsed")
+    assert "1 effective draws" in summary(tmp_path / "collapsed")["failures"][0]["problem"]
     write_table(tmp_path / "draws.csv", draws | {"Mock": draws["Mock"] + 1})
     with pytest.raises(InputError, match="line 402: mock must be a whole number from 0 to 2"):
         run("score", tmp_path / "draws.csv", "--truths", truths, "--out", tmp_path / "other")

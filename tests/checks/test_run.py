@@ -121,3 +121,39 @@ def test_selection_by_name_group_glob_and_profile():
         select(["identity.kurl"])
     with pytest.raises(InputError, match="--against"):
         select(["crosscheck"])
+
+
+class SlightlyAndThenVeryWrong(Quadrature):
+    def spoil(self, value, parameters):
+        inside = 0.3 < parameters["theta_E"] < 0.6 and 1.4 < parameters["gamma"] < 1.6
+        return value * (1.5 if inside else 1 + 1e-5)
+
+
+def test_a_known_small_error_hides_no_large_one():
+    (record,) = run_checks(
+        SlightlyAndThenVeryWrong(), ["accuracy.deflection[epl]"], excused=lambda *_: 1e-4
+    )
+    assert record.error == pytest.approx(0.5)
+
+
+class RoundOnly(Quadrature):
+    def profile(self, kind, **parameters):
+        return None if parameters["e1"] or parameters["e2"] else super().profile(kind, **parameters)
+
+
+def test_a_pass_counts_the_cases_that_it_skipped():
+    (record,) = run_checks(RoundOnly(), ["seam.round[epl]"])
+    assert record.status == "pass"
+    assert record.skipped > record.cases
+
+
+class ForwardOnly(Quadrature):
+    def jacobian(self, kind, parameters, x, y, mode):
+        return (
+            dict.fromkeys(parameters, np.full((3, len(x)), np.nan)) if mode == "forward" else None
+        )
+
+
+def test_a_wrong_answer_counts_though_the_rest_of_its_case_is_unsupported():
+    (record,) = run_checks(ForwardOnly(), ["gradient.seams[epl]"])
+    assert record.status == "fail"

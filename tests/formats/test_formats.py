@@ -38,9 +38,10 @@ def test_a_fit_opens_whole(samples):
     assert "Lens fit" in write_report(samples / "fit").read_text()
 
 
-def test_a_campaign_opens_and_resumes(samples):
+def test_a_campaign_opens_and_other_versions_do_not_add_to_it(samples):
     store = Store(samples / "campaign")
-    store.claim(read_summary(store.folder)["provenance"]["configuration"], force=False)
+    with pytest.raises(InputError, match=r"other settings: versions[^;]*$"):
+        store.claim(read_summary(store.folder)["provenance"]["configuration"], force=False)
     bias = read_summary(store.folder)["scores"]["H0"]["bias"]["value"]
     assert store.errors("H0", 2).mean() == pytest.approx(bias)
     assert "Campaign of 2 mocks" in write_report(store.folder).read_text()

@@ -125,6 +125,26 @@ def test_a_fit_from_files_recovers_a_double_without_its_truth(double, tmp_path):
         run("fit", double / "fit.toml", "--seed", 1, "--out", tmp_path / "fit")
 
 
+def test_a_fit_that_misses_the_image_fails_and_a_cutting_bound_is_named(double, tmp_path):
+    config = tomllib.loads((double / "fit.toml").read_text())
+    fits.writeto(tmp_path / "small.fits", load(double)[1].sigma / 1.6)
+    config["data"]["noise"] = str(tmp_path / "small.fits")
+    config.setdefault("priors", {})["H0"] = {"uniform": [40, truth_of(double)["H0"] - 3]}
+    (tmp_path / "fit.toml").write_text(tomli_w.dumps(config))
+    result = run("fit", tmp_path / "fit.toml", "--data", double, "--out", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "DOES NOT FIT the image" in result.output
+    assert "H0" in json.loads((tmp_path / "out" / "summary.json").read_text())["at_bounds"]
+
+
+def test_the_default_prior_has_room_for_the_stars_of_a_large_lens(double):
+    config, observation = load(double)
+    model = config.model.revised(mass="composite", lens_light="mge")
+    images = {"first": (2.5, 0.0), "second": (0.0, -2.5)}
+    large = config.model_copy(update={"model": model, "images": images, "priors": {}})
+    assert build_prior(large, observation).marginals["upsilon"].limits[1] >= np.pi * 2.5**2
+
+
 def test_the_units_of_flux_do_not_matter(double):
     """Both means of H0 have errors under 0.05 sigma, so false alarms are under 0.01 %."""
     config, observation = load(double)

@@ -230,6 +230,9 @@ def test_quasars_are_found_and_a_label_with_none_is_refused(read):
     assert find_quasars(seen, list("wxyz"))["z"] == (0.0, 1.0)
     with pytest.raises(InputError, match=r"images.A.*no point source"):
         check_labels(seen, {"A": (-1.0, -0.75)})
+    image[45, 50] = np.nan
+    with pytest.raises(InputError, match="masked pixels in its core"):
+        find_quasars(read({"image.fits": image}), list("ABC"))
 
 
 def test_a_table_of_spaxels_gives_one_measurement_for_each_bin(tmp_path):

@@ -50,3 +50,11 @@ backend.make_room()
 assert maps() < before - 100
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_code_under_test_keeps_its_own_jax_though_it_imports_our_base_class():
+    plain = (
+        "import os; os.environ['LENSVAL_PLAIN_JAX'] = '1'; import jax, lensval.adapters.autodiff"
+    )
+    assert probe(plain)[0] == "float32"
+    assert probe(plain + ", lensval.adapters.reference") == ["float64", "False"]

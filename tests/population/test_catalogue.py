@@ -2,6 +2,8 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from astropy import units
+from astropy.table import Table
 
 from lensval.io import InputError
 from lensval.population.catalogue import read_catalogue
@@ -50,3 +52,18 @@ def test_a_misnamed_delay_column_does_not_become_a_sample_without_delays(paper_m
     path.write_text(path.read_text().replace("dt_obs_days", "delay"))
     with pytest.raises(InputError, match="dt_obs_days"):
         read_catalogue(path)
+
+
+def test_a_tables_own_units_are_converted_or_refused(paper_mock, tmp_path):
+    paper_mock.catalogue.write(tmp_path / "plain.csv")
+    table = Table.read(tmp_path / "plain.csv")
+    table["dt_obs_days"] = table["dt_obs_days"] * 24 * units.hour
+    table["dt_frac_err"] = table["dt_frac_err"] * 100 * units.percent
+    table.write(tmp_path / "hours.ecsv")
+    found = read_catalogue(tmp_path / "hours.ecsv")
+    np.testing.assert_allclose(found.dt_obs_days, paper_mock.catalogue.dt_obs_days)
+    np.testing.assert_allclose(found.dt_frac_err, paper_mock.catalogue.dt_frac_err)
+    table["re_kpc"].unit = units.arcsec
+    table.write(tmp_path / "angles.ecsv")
+    with pytest.raises(InputError, match="re_kpc is in arcsec"):
+        read_catalogue(tmp_path / "angles.ecsv")

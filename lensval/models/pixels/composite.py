@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import equinox as eqx
@@ -12,7 +13,7 @@ from lensval.inference.diagnostics import diagnose
 from lensval.inference.priors import Prior
 from lensval.io.checkpoints import Arrays
 from lensval.models import parameters
-from lensval.models.anchors import SNAPSHOTS
+from lensval.models.descent import draw_near, rough_widths
 from lensval.models.fit import Fit
 from lensval.models.pixels import fast, features
 from lensval.models.pixels.chains import Sampled
@@ -64,7 +65,7 @@ def fit_composite(
 
 def _of_the_image(config: FitConfig) -> FitConfig:
     """With no delays, and no prior on the quasars' positions, which the last stage applies."""
-    positions = [f"{axis}_{label}" for label in config.images for axis in "xy"]
+    positions = parameters.position_names(config.images)
     priors = {n: p for n, p in config.priors.items() if n not in positions or isinstance(p, float)}
     unused = {"H0": 70.0, "Omega_m": 0.3} | ({"anisotropy": 0.0} if config.kinematics else {})
     return config.model_copy(update={"delays": [], "cosmology": "free", "priors": priors | unused})
@@ -120,10 +121,7 @@ def _at(state: State, basis: Basis, rays: Floats) -> State:
 def _find_modes(problem: Problem, state: State, rng: np.random.Generator) -> Arrays:
     """Modes of models near the peak give a Laplace posterior, whose models give the final modes."""
     theta, rays = features.vector(problem.prior, state.values), problem.rays(state.values)
-    widths = np.minimum(0.03 * problem.prior.width, 0.1 * np.abs(theta) + 0.01)
-    near = np.clip(
-        rng.normal(theta, widths, (SNAPSHOTS, len(theta))), problem.prior.low, problem.prior.high
-    )
+    near = draw_near(problem.prior, theta, rough_widths(problem.prior, theta), rng)
     basis = features.find_basis(problem.lens, near)._replace(origin=rays)
     model = _linear_model(problem, state, basis)
     peak = fast.optimise(model, model.latents(_at(state, basis, rays)), rng)
@@ -180,7 +178,7 @@ def _sample_mass(
     details = {
         "diagnostics": diagnose(posterior),
         "latents": state.white.size,
-        "imaging_key": stages.store.key,
+        "imaging_key": sha256(rows.tobytes()).hexdigest(),
     }
     return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
 

@@ -21,6 +21,7 @@ from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
 from lensval.models.descent import BestFit
 from lensval.models.model import LensModel
+from lensval.models.parameters import position_names
 from lensval.models.pixels.arcs import MARKERS
 from lensval.models.pixels.model import LinearRays
 from lensval.models.sampling import adapt_runs, build_ridge
@@ -76,7 +77,7 @@ def find_basis(model: LensModel, thetas: Floats) -> Basis:
 
 def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
     """The amplitudes, and the quasars' positions, through which the image speaks to the delays."""
-    positions = [f"{axis}_{label}" for label in scene.labels for axis in "xy"]
+    positions = position_names(scene.labels)
     return [f"mode_{i}" for i in range(len(basis.modes))] + [
         n for n in positions if n in prior.marginals
     ]

@@ -19,6 +19,7 @@ from lensval.models.observation import Observation
 from lensval.models.pixels import source
 from lensval.models.pixels.arcs import MARKERS, Arcs
 from lensval.models.pixels.lattice import Lattice
+from lensval.models.priors import LOG_SMOOTHNESS
 from lensval.models.rays import prepare_rays
 from lensval.models.scene import Pair, Scene, Trace
 from lensval.numerics.arrays import Module, floats, stored
@@ -70,6 +71,7 @@ class PixelModel(Module):
     lens: LensModel
     free: tuple[str, ...] = eqx.field(static=True)
     corrects_psf: bool = eqx.field(static=True)
+    favours_smooth: bool = eqx.field(static=True)  # as the default prior of ln n does
     quantiles: Quantiles
     held: dict[str, Array]
     places: Array
@@ -96,6 +98,7 @@ class PixelModel(Module):
         self.lens, self.corrects_psf, self.linear = on_arcs(lens, arcs), corrects_psf, linear
         sampled = prior.only(free)
         self.free, self.quantiles = sampled.names, Quantiles(sampled)
+        self.favours_smooth = prior.marginals.get("source_log_n") == LOG_SMOOTHNESS
         given = {**values, **prior.fixed}
         self.held = {name: floats(given[name]) for name in prior.names if name not in self.free}
         self.places = jnp.asarray(arcs.places, jnp.int32)
@@ -169,7 +172,8 @@ class PixelModel(Module):
         values, trace, _, _, psf, image = self.picture(latents)
         points = jnp.zeros(0) if trace is None else self.lens.point_residuals(trace)
         pixels = (image - self.lens.image) * self.lens.inverse_sigma
-        return (pixels, points, self._drift(psf), *latents), source.log_smoothness_prior(values)
+        log_prior = self.favours_smooth * source.log_smoothness_prior(values)
+        return (pixels, points, self._drift(psf), *latents), log_prior
 
     def log_likelihood(self, picture: Picture) -> Array:
         if picture.trace is None:

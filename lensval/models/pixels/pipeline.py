@@ -10,6 +10,7 @@ import numpy as np
 
 from lensval.imaging import kernels
 from lensval.io.checkpoints import Checkpoints
+from lensval.io.results import fitting_versions
 from lensval.models import parameters
 from lensval.models.data_files import DataFiles
 from lensval.models.fit import Fit
@@ -46,7 +47,7 @@ def fit_pixels(
     """Stages are stored in `folder`, and taken from there or `earlier` if they still hold."""
     baseline = _baseline(config)
     store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
-    store = store.depending_on([_settings(baseline), observation.digest, seed])
+    store = store.depending_on([_settings(baseline), observation.digest, seed, fitting_versions()])
     stages = Stages(config.sampler, seed, store, progress)
     corrects, given = config.model.psf_correction, observation
     if corrects:
@@ -130,7 +131,8 @@ def _settings(config: FitConfig) -> dict[str, Any]:
     """All that decides a posterior. The data's digest stands for the files."""
     settings = config.model_dump(mode="json", exclude=_NOT_OF_THE_POSTERIOR)
     settings["sampler"]["method"] = config.sampler.method == "paper"
-    return settings
+    # Chains are stored by position, so the order of the parameters counts too.
+    return settings | {"order": [*config.images, *config.model.perturbers]}
 
 
 def _spectra(observation: Observation) -> list[Any]:

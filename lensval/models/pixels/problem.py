@@ -21,6 +21,7 @@ from lensval.models.pixels.chains import Sampled
 from lensval.models.pixels.lattice import Lattice
 from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.priors import build_prior
+from lensval.models.scene import marker_spread
 from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
@@ -98,7 +99,7 @@ class Problem:
         points = judge_points(np.asarray(lens.point_residuals(features.trace(lens, theta))))
         whole = parameters.build_lens(scene.settings, lens.values(theta), scene.accuracy)
         traced = np.array(whole.ray_shoot(*scene.rays.xy))
-        spread = np.sqrt(np.var(traced[:, :MARKERS], axis=1).sum())
+        *_, spread = marker_spread(*traced[:, :MARKERS])
         interpolated = jax.jit(jax.vmap(Lattice.__call__, (None, 0)))(
             Lattice(scene.camera.rays, self.arcs), traced
         )

@@ -1,23 +1,14 @@
-"""A second band: its light, quasars, source and PSF under a fixed mass, and the lens's colour."""
+"""A second band: its light, quasars, source and PSF under a fixed mass."""
 
 from dataclasses import replace
-from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from lensval import mass
 from lensval.imaging import kernels
-from lensval.io import InputError
-from lensval.io.checkpoints import Checkpoints
-from lensval.io.images import write_images
-from lensval.io.posterior import POSTERIOR, read_posterior
-from lensval.io.results import claim_folder, write_summary
 from lensval.models import parameters
-from lensval.models.derived import RADII, light_profile
 from lensval.models.model import LensModel
 from lensval.models.observation import Observation
 from lensval.models.pixels import fast
@@ -27,60 +18,14 @@ from lensval.models.pixels.stages import Stages
 from lensval.models.pixels.start import first_source
 from lensval.models.priors import build_prior
 from lensval.models.psf_error import with_relative_error
-from lensval.models.reading import read_fit
-from lensval.models.results import MAPS
-from lensval.models.runs import fit_record
-from lensval.models.sampling import Progress
 from lensval.models.scene import marker_frame
-from lensval.models.settings import FitConfig, ModelSettings
+from lensval.models.settings import FitConfig
 from lensval.models.start import first_guess
-from lensval.models.stored import StoredFit, read_stored_fit
+from lensval.models.stored import StoredFit
 from lensval.numerics.arrays import floats
 from lensval.numerics.quadrature import Floats
 
-_DRAWS = 400
-
-
-def run_second_band(
-    fit: Path, path: Path, data: Path | None, seed: int, out: Path, force: bool, progress: Progress
-) -> dict[str, Any]:
-    """The configuration at `path` needs only [data]. The model and labels are the first fit's."""
-    start, first = perf_counter(), read_stored_fit(fit)
-    model = first.config.model.revised(mass="epl", source="pixels").model_dump(exclude_none=True)
-    config, observation = read_fit(path, data, {"model": model, "images": first.config.images})
-    if config.images.keys() != first.config.images.keys():
-        raise InputError(
-            f"{path}: images must have the first fit's labels, {list(first.config.images)}"
-        )
-    record = fit_record(config, observation, seed)
-    claim_folder(out, "colour", record, force)
-    stages = Stages(config.sampler, seed, Checkpoints(None), progress)
-    draws, maps = fit_second_band(first, config, observation, stages)
-    earlier = first.values | read_posterior(fit / POSTERIOR).resampled(_DRAWS)
-    ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
-    calibrated = None not in (ours, theirs)
-    ratio = _profiles(config.model, draws) / _profiles(first.config.model, earlier)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        colour = -2.5 * np.log10(ratio) + (ours - theirs if calibrated else 0)
-    shown = (observation.pixel_scale <= RADII) & observation.grid.contains(RADII, 0 * RADII)
-    write_images(out / MAPS, {"data": observation.image, "sigma": observation.sigma} | maps)
-    results = {
-        "radius": RADII[shown],
-        "colour": np.quantile(colour[:, shown], [0.16, 0.5, 0.84], axis=0),
-        "calibrated": calibrated,
-        "image": {
-            "chi_square": stages.rows[-1]["chi_square"],
-            "pixels": observation.used.sum(),
-            "pixel_scale": observation.pixel_scale,
-            "orientation": observation.grid.orientation,
-        },
-        "source_reach": first.summary["source_reach"],
-    }
-    passed, seconds = bool(np.isfinite(results["colour"]).all()), perf_counter() - start
-    write_summary(
-        out, "colour", passed=passed, seconds=seconds, seed=seed, configuration=record, **results
-    )
-    return results
+DRAWS = 400
 
 
 def fit_second_band(
@@ -152,17 +97,8 @@ def fit_second_band(
         state, last = state._replace(values=registered(state.values, inner)), "psf" in name
         current = model(state.values, last)
         (state,) = stages.optimise(name, current, [state], adapt_spectrum=last)
-    draws = fast.laplace_draws(current, current.latents(state), _DRAWS, stages.rng("draws"))
+    draws = fast.laplace_draws(current, current.latents(state), DRAWS, stages.rng("draws"))
     return state.values | draws, {
         "model": stages.image,
         "source": stages.maps["source psf-correction"],
     }
-
-
-def _profiles(settings: ModelSettings, values: dict[str, Any]) -> Floats:
-    """Each draw's light on circles about its own centre."""
-    rows = {
-        name: np.broadcast_to(values[name], _DRAWS)
-        for name in parameters.lens_light_names(settings)
-    }
-    return np.asarray(jax.jit(jax.vmap(lambda row: light_profile(settings, row)))(rows))

@@ -15,6 +15,7 @@ from lensval.models.pixels.arcs import MARKERS, Arcs, find_mask, lay_out
 from lensval.models.pixels.model import State
 from lensval.models.pixels.stages import Stages, pack
 from lensval.models.priors import build_prior
+from lensval.models.scene import marker_spread
 from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
@@ -28,7 +29,7 @@ def parametric_stage(
     settings = config.model
     allow = config.data.fit_psf_error or settings.psf_correction
     # A host that is free to shrink to a point does so, to mend the PSF.
-    ring = np.mean(np.hypot(*np.transpose(list(config.images.values()))))
+    ring = config.ring
     disc = {"host_n_sersic": 1.0, "host_R_sersic": Marginal(log_uniform=(ring / 10, 2 * ring))}
     smooth = config.model_copy(
         update={
@@ -78,9 +79,9 @@ def _tidy_light(prior: Prior, values: dict[str, float]) -> dict[str, float]:
 
 def host_on_grid(values: parameters.Values, arcs: Arcs, traced: Floats) -> Floats:
     """The Sersic host's brightness on the source's pixels. `traced` is of every sub-pixel."""
-    markers = traced[:, arcs.places[:MARKERS]]
+    *origin, unit = map(float, marker_spread(*traced[:, arcs.places[:MARKERS]]))
     offsets = arcs.center[:, None] + arcs.cell * (np.arange(arcs.size) - (arcs.size - 1) / 2)
-    x, y = markers.mean(axis=1)[:, None] + np.sqrt(markers.var(axis=1).sum()) * offsets
+    x, y = np.array(origin)[:, None] + unit * offsets
     return np.asarray(parameters.build_host(values).brightness(x, y[:, None]))
 
 
