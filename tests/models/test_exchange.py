@@ -70,7 +70,7 @@ def test_lenstronomys_nfw_and_sie_are_read_and_an_unknown_profile_is_named():
 
 def test_coolest_reads_the_file_and_computes_the_same_lens(tmp_path):
     settings, values = model("wfi2033-epl")
-    config = SimpleNamespace(model=settings, images="AB")
+    config = SimpleNamespace(model=settings, images="AB", data=SimpleNamespace(axes="sky"))
     summary = {
         "parameters": {"gamma": {"median": 1.83, "lower": 1.82, "upper": 1.85}},
         "image": {"pixel_scale": 0.03, "zero_point": None},
