@@ -2,10 +2,12 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"  # as lensval has it
+THREADS = ThreadPoolExecutor(2)
 
 
 class Timed:
@@ -21,6 +23,12 @@ class Timed:
         start = time.perf_counter()
         self.calls[what]()
         return time.perf_counter() - start
+
+    def seconds_in_two_chains(self, what):
+        """For each call, when two threads make three each."""
+        start = time.perf_counter()
+        list(THREADS.map(self.seconds, [what] * 6))
+        return (time.perf_counter() - start) / 6
 
 
 def compiled(function, *arguments):
@@ -52,13 +60,37 @@ class Lensval(Timed):
 
 
 class FinerLensval(Lensval):
-    tolerance = 1e-10
+    name, tolerance = "lensval at 1e-10", 1e-10
+
+
+class LensvalInAFit(Timed):
+    """With the command line's settings."""
+
+    name = "lensval"
+
+    def _gradient(self, model):
+        from lensval.numerics import backend
+
+        backend.keep_calls_whole()
+        backend.keep_freed_memory()
+        backend.cache_compilations()
+        from lensval.bench import likelihoods
+
+        workload, error = likelihoods.likelihood(model), likelihoods.deflection_error(model)
+        workload.checked_error()
+        return lambda: (workload.run(), error)[1]
+
+    def composite_gradient(self):
+        return self._gradient("composite")
+
+    def epl_gradient(self):
+        return self._gradient("epl")
 
 
 class Paper(Timed):
     name = "the paper's method"
 
-    def gradient(self):
+    def composite_gradient(self):
         """Its call gives the error of its deflections."""
         import paper_method
 
@@ -133,7 +165,7 @@ class Herculens(Timed):
         model = MassModel(["EPL"])
         return compiled(lambda xy, keywords: model.alpha(*xy, [keywords]), xy, keywords)
 
-    def gradient(self, image, sigma, psf, pixel_scale, arcs, lens):
+    def epl_gradient(self, image, sigma, psf, pixel_scale, arcs, lens):
         """Of an EPL, shear, perturbers and a 74-pixel source: no quasars, lens light or prior."""
         import jax
         from herculens import PSF, LensImage, LightModel, MassModel, PixelGrid

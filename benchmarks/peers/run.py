@@ -17,11 +17,15 @@ from lensval.bench.timing import interleaved, seconds, typical
 from lensval.models.exchange import to_lenstronomy
 from lensval.numerics.backend import cache_compilations, keep_calls_whole
 
-CLASSES = {
-    "lensval": ("Lensval", ["epl", "gnfw"]),
-    "lensval at 1e-10": ("FinerLensval", ["epl", "gnfw"]),
+OWN = {
+    "fit": ("LensvalInAFit", ["composite_gradient", "epl_gradient"]),
+    "calls": ("Lensval", ["epl", "gnfw"]),
+    "finer": ("FinerLensval", ["epl", "gnfw"]),
+    "paper": ("Paper", ["composite_gradient"]),
+}
+PEERS = {
     "lenstronomy": ("Lenstronomy", ["epl", "gnfw"]),
-    "herculens": ("Herculens", ["epl", "gradient"]),
+    "herculens": ("Herculens", ["epl", "epl_gradient"]),
     "jaxtronomy": ("JAXtronomy", ["epl"]),
     "pyautolens": ("PyAutoLens", ["epl", "gnfw"]),
 }
@@ -45,50 +49,30 @@ def herculens_inputs():
 
 
 def main(arguments):
-    # As in a fit. What runs in another process splits its calls, and gains by it.
     keep_calls_whole()
     cache_compilations()
     xy, rows = parts.rays(), {}
-
-    def add(task, code, call, error):
-        rows[task, code] = partial(seconds, call), error
-
-    for task, model in (("composite gradient", "composite"), ("gradient", "epl")):
-        workload = likelihoods.likelihood(model)
-        workload.checked_error()
-        add(task, "lensval", workload.run, likelihoods.deflection_error(model))
-    add("composite gradient", "the FFTs alone", parts.transforms().run, None)
+    rows["composite_gradient", "the FFTs alone"] = partial(seconds, parts.transforms().run), None
     for code, timer, error in jampy_method.build():
         rows["jeans", code] = timer, error
     with ExitStack() as stack:
-
-        def start(kind, python=None):
-            code = load(f"{Path(__file__).parent}/codes.py:{kind}", python, timeout=600)
-            return stack.enter_context(code)
-
-        paper = start("Paper")
-        rows["composite gradient", "the paper's method"] = (
-            partial(paper.seconds, "gradient"),
-            float(paper.prepare("gradient", {})),
-        )
-        for name, _, python in (
-            argument.partition("=") for argument in ["lensval", "lensval at 1e-10", *arguments]
-        ):
-            kind, tasks = CLASSES[name]
-            code = start(kind, python or None)
+        for key, _, python in (argument.partition("=") for argument in [*OWN, *arguments]):
+            kind, tasks = (OWN | PEERS)[key]
+            code = load(f"{Path(__file__).parent}/codes.py:{kind}", python or None, timeout=600)
+            name = stack.enter_context(code).name
             for task in tasks:
-                inputs = (
-                    herculens_inputs()
-                    if task == "gradient"
-                    else {"xy": xy} | parts.PROFILES[task][1]
-                )
-                found = code.prepare(task, inputs)
-                error = (
-                    rows["epl", name][1]
-                    if task == "gradient"
-                    else parts.deflection_error(task, xy, found)
-                )
+                if key == "herculens" and task == "epl_gradient":
+                    code.prepare(task, herculens_inputs())
+                    error = rows["epl", name][1]
+                elif task.endswith("gradient"):
+                    error = float(code.prepare(task, {}))
+                else:
+                    found = code.prepare(task, {"xy": xy} | parts.PROFILES[task][1])
+                    error = parts.deflection_error(task, xy, found)
                 rows[task, name] = partial(code.seconds, task), error
+                if task.endswith("gradient"):
+                    timer = partial(code.seconds_in_two_chains, task)
+                    rows[f"{task}, two chains", name] = timer, error
         times = interleaved({key: timer for key, (timer, _) in rows.items()}, ROUNDS)
     print("| Task | Code | ms | Over lensval | Error |\n|---|---|---|---|---|")
     for task, code in sorted(rows, key=lambda key: key[0]):

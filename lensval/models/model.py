@@ -160,5 +160,6 @@ def series_accuracy(
     pairs = [("e1", "e2"), *((f"light_e1_{i}", f"light_e2_{i}") for i in stars)]
     largest = margin + max(np.hypot(values[first], values[second]) for first, second in pairs)
     # Rounding up lets similar shapes share compiled code.
-    ellipticity = min(np.ceil(50 * largest + 1e-9) / 50, 0.82)
+    step = max(margin, 0.02)
+    ellipticity = min(step * np.ceil(largest / step + 1e-9), 0.82)
     return mass.Accuracy(tolerance, float((1 - ellipticity) / (1 + ellipticity)))
