@@ -49,14 +49,12 @@ class LensScenario(Scenario, scenario.Scenario):
         unlike = (
             unlike or instrument.given_blur is not None or bool(structure.arms or structure.knots)
         )
-        held = set(parameters.held_names(self.model)) & self._free
-        stated = stated_priors(self)
+        free, stated = self._free, stated_priors(self)
+        held = set(parameters.held_names(self.model)) & free
         wrong = [
-            n
-            for n in self.names
-            if n not in self._free and self._given(n, stated) != self._truth(n)
+            n for n in self.names if n not in free and self._given(n, stated) != self._truth(n)
         ]
-        return not (unlike or held or wrong) and self._free <= set(self.matching(self.draw))
+        return not (unlike or held or wrong) and free <= set(self.matching(self.draw))
 
     @property
     def _free(self) -> set[str]:

@@ -92,5 +92,12 @@ class Gibbs(eqx.Module):
         return state, advance
 
 
+def with_steps_times(factor: float, states: States) -> States:
+    return tuple(
+        s._replace(adapt_state=s.adapt_state._replace(step_size=factor * s.adapt_state.step_size))
+        for s in states
+    )
+
+
 def _own(block: Block, sites: Sites) -> Sites:
     return {site: sites[site] for site in block.sites}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from lensval.inference.diagnostics import diagnose
-from lensval.inference.gibbs import Gibbs, Sites, States
+from lensval.inference.diagnostics import MAX_DIVERGENT_FRACTION, diagnose
+from lensval.inference.gibbs import Gibbs, Sites, States, with_steps_times
 from lensval.io.checkpoints import Arrays, Checkpoints
 from lensval.io.posterior import Posterior
 from lensval.models.pixels.model import Latents, PixelModel, describe
@@ -18,6 +18,7 @@ from lensval.numerics.threads import stack_map
 
 BATCH = 20  # sweeps
 MAX_NUISANCE_R_HAT = 1.1
+_MANY_DIVERGENCES, _SHORTER = 20, 0.7
 
 
 class Task(NamedTuple):
@@ -46,8 +47,12 @@ def run_chains(
     states: Sequence[States],
     to_latents: Callable[[Sites], Latents],
     task: Task,
+    mends_step: bool = False,
 ) -> Sampled:
-    """Advance from the last checkpoint, or from `states`, until converged or out of time."""
+    """Advance from the last checkpoint, or from `states`, until converged or out of time.
+
+    With `mends_step`, chains that diverge too often drop their draws and take shorter steps.
+    """
     leaves, structure = jax.tree.flatten(list(states))
     fresh = {f"state/{i}": leaf for i, leaf in enumerate(leaves)}
     fresh |= {"sweeps": int(states[0][0].i), "seconds": 0.0}
@@ -62,6 +67,10 @@ def run_chains(
     while not _finished(record, task):
         start = perf_counter()
         chains = jax.tree.unflatten(structure, [record[f"state/{i}"] for i in range(len(leaves))])
+        if mends_step and _diverges_often(record):
+            task.progress("  too many divergences: starting again with shorter steps")
+            chains = [with_steps_times(_SHORTER, chain) for chain in chains]
+            record = _without_draws(record)
         moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains)
         split = [jax.tree.map(lambda leaf, i=i: leaf[i], moved) for i in range(len(chains))]
         record |= {f"state/{i}": leaf for i, leaf in enumerate(jax.tree.leaves(split))}
@@ -69,7 +78,7 @@ def run_chains(
         record["seconds"] = record["seconds"] + perf_counter() - start
         # A run that ends within its warm-up keeps its last batch, to have something to show.
         if record["sweeps"] - BATCH <= gibbs.warmup:
-            record = {k: v for k, v in record.items() if not k.startswith(("draw/", "sum/"))}
+            record = _without_draws(record)
         record["warm"] = record["sweeps"] - BATCH >= gibbs.warmup
         for name, new in (scalars | {"diverging": diverging, "steps": steps}).items():
             record[f"draw/{name}"] = np.hstack([record.get(f"draw/{name}", new[:, :0]), new])
@@ -86,6 +95,15 @@ def run_chains(
 
 def _group(record: Arrays, group: str) -> Arrays:
     return {k.partition("/")[2]: v for k, v in record.items() if k.startswith(f"{group}/")}
+
+
+def _without_draws(record: Arrays) -> Arrays:
+    return {k: v for k, v in record.items() if not k.startswith(("draw/", "sum/"))}
+
+
+def _diverges_often(record: Arrays) -> bool:
+    diverging = record.get("draw/diverging", np.zeros(0))
+    return bool(diverging.sum() > max(_MANY_DIVERGENCES, MAX_DIVERGENT_FRACTION * diverging.size))
 
 
 def _finished(record: Arrays, task: Task) -> bool:

@@ -103,7 +103,7 @@ def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generato
     target = _Target(chart, jax.device_put(whitened))
     states = _start(target, tuned["starts"], float(tuned["step"]), for_chains)
     warm = [(state._replace(i=state.i + _WARMUP),) for (state,) in states]
-    return run_chains(model, _gibbs(target), warm, target.latents, task)
+    return run_chains(model, _gibbs(target), warm, target.latents, task, mends_step=True)
 
 
 class _Target(eqx.Module):
