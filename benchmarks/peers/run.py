@@ -82,7 +82,9 @@ def main(arguments):
             rows[task, code][1],
         )
         shown = "" if error is None else f"{error:.0e}"
-        print(f"| {task} | {code} | {1e3 * own:.3g} | {own / ours:.3g} | {shown} |")
+        print(
+            f"| {task.replace('_', ' ')} | {code} | {1e3 * own:.3g} | {own / ours:.3g} | {shown} |"
+        )
 
 
 if __name__ == "__main__":
