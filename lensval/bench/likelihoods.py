@@ -47,7 +47,7 @@ def mock(mass_model: str, pixels: int) -> Mock:
     }
     changes = {
         "instrument": paper.instrument.model_copy(update=instrument),
-        "model": paper.model.revised(mass=mass_model),
+        "model": paper.model.revised(mass=mass_model, supersampling=2),
         "truth": truth,
         "known": ["light_*"],
     }

@@ -69,6 +69,10 @@ class Camera(Module):
         self.centring = jnp.asarray(centring)
         self.transfer = jnp.asarray(self._transfer(kernel, centring, np))
 
+    @property
+    def supersampling(self) -> int:
+        return len(self.binning)
+
     def with_psf(self, kernel: Array) -> "Camera":
         """This camera with another kernel of the same shape, which may be traced."""
         return eqx.tree_at(lambda c: c.transfer, self, self._transfer(kernel, self.centring, jnp))
@@ -82,7 +86,7 @@ class Camera(Module):
         """
         (rows, columns), sky = self.grid.shape, jnp.zeros((), complex)
         if brightness is not None:
-            count = len(self.binning)
+            count = self.supersampling
             cells = jnp.reshape(stored(brightness), (rows, count, columns, count))
             # One at a time, which is quicker than a batch that does not fit the cache.
             sky += sum(

@@ -26,11 +26,13 @@ from lensval.models.scenario import Instrument, Scenario
 from lensval.models.scene import Scene, Trace
 from lensval.models.settings import Analysis, Delay, DelayError, FitConfig
 from lensval.models.structure import Structure, draw_structure
+from lensval.models.supersampling import rays_to_resolve
 from lensval.models.truths import Truths
 from lensval.numerics.quadrature import Floats
 
 CONFIG, TRUTH = "fit.toml", "truth.json"
 FILES = CONFIG, TRUTH, "image.fits", "noise.fits", "psf.fits", "kinematics.csv"
+_LEAST_SUPERSAMPLING = 5
 
 
 class Mock(NamedTuple):
@@ -107,9 +109,16 @@ def _psf(instrument: Instrument, blur: float, finer: int = 1) -> Floats:
     return telescope_psf(size, scale, instrument.wavelength, blur, instrument.telescope)
 
 
+def _supersampling(instrument: Instrument, truth: Mapping[str, float]) -> int:
+    widths = (width for name, width in truth.items() if name.startswith("light_sigma"))
+    needed = (rays_to_resolve(width, instrument.pixel_scale) for width in widths)
+    return instrument.supersampling or max([_LEAST_SUPERSAMPLING, *needed])
+
+
 def _scene(scenario: Scenario, truths: Truths, truth: Mapping[str, float]) -> Scene:
     settings, instrument, accuracy = scenario.model, scenario.instrument, truths.accuracy
-    camera = Camera(truths.grid, _psf(instrument, instrument.blur), instrument.supersampling)
+    finer = _supersampling(instrument, truth)
+    camera = Camera(truths.grid, _psf(instrument, instrument.blur), finer)
     rays = prepare_rays(settings, {}, accuracy, camera.rays.reshape(2, -1))
     scene = Scene(settings, tuple(scenario.images), accuracy, camera, rays, {})
     if not scenario.kinematics:
@@ -134,7 +143,7 @@ def _render_with_lenstronomy(scenario: Scenario, truth: Mapping[str, float], gri
     except ImportError as error:
         raise InputError('renderer = "lenstronomy" needs the extra lensval[lenstronomy]') from error
     instrument = scenario.instrument
-    finer = instrument.supersampling // 2 * 2 + 1
+    finer = _supersampling(instrument, truth) // 2 * 2 + 1
     model = exchange.to_lenstronomy(scenario.model, truth, scenario.images)
     psf = _psf(instrument, instrument.blur, finer)
     (level, slope_x, slope_y), (x, y) = (

@@ -19,6 +19,7 @@ from lensval.models.priors import known_light
 from lensval.models.rays import prepare_rays
 from lensval.models.scene import Prediction, Scene, Trace
 from lensval.models.settings import FitConfig, ModelSettings
+from lensval.models.supersampling import fit_supersampling
 from lensval.numerics.arrays import Module, floats
 from lensval.numerics.quadrature import Floats
 
@@ -51,7 +52,7 @@ class LensModel(Module):
         camera = Camera(
             observation.grid,
             observation.psf,
-            settings.supersampling,
+            fit_supersampling(config, observation.pixel_scale),
             settings.binning,
             settings.quasar_shift,
         )

@@ -28,7 +28,7 @@ from lensval.numerics.special import SERSIC_INDICES
 
 Entries = dict[str, Marginal | float]
 
-_LIGHT_WIDTHS = (0.015, 1.0)
+LIGHT_WIDTHS = (0.015, 1.0)
 _MOST_UPSILON, _PAPERS_RING = 5, 1.25  # A larger ring than this holds more stars.
 LOG_SMOOTHNESS = Marginal(uniform=(np.log(1e-4), np.log(100)))
 _RANGES = {
@@ -178,7 +178,7 @@ def _light_shapes(settings: ModelSettings) -> Entries:
         return {f"light_{name}": entry for name, entry in (shared | own).items()}
     shared |= dict.fromkeys(("e1", "e2"), Marginal(normal=(0, 0.1), bounds=(-0.2, 0.2)))
     # One width to a bin, so that the Gaussians cannot swap places.
-    bins = pairwise(np.geomspace(*_LIGHT_WIDTHS, settings.gaussians + 1))
+    bins = pairwise(np.geomspace(*LIGHT_WIDTHS, settings.gaussians + 1))
     return {
         f"light_{name}_{i}": entry
         for i, edges in enumerate(bins, 1)

@@ -20,6 +20,7 @@ from lensval.models.results import write_fit
 from lensval.models.sampling import Progress
 from lensval.models.scenario import Scenario, read_scenario
 from lensval.models.settings import FitConfig
+from lensval.models.supersampling import fit_supersampling
 
 
 def run_simulate(name: str, seed: int, out: Path, force: bool) -> None:
@@ -43,6 +44,7 @@ def run_fit(
         raise InputError('--reuse needs model.source = "pixels": a Sersic host has no stages')
     # Bad priors and IMF tables are refused before the folder is made.
     build_prior(config, observation)
+    fit_supersampling(config, observation.pixel_scale)
     mass_to_flux(config, observation.zero_point)
     claim_folder(out, "fit", fit_record(config, observation, seed), force)
     if config.model.source == "pixels":

@@ -15,6 +15,7 @@ from lensval.models import parameters
 from lensval.models.data_files import Spectrograph
 from lensval.models.settings import (
     MAX_QUASAR_IMAGES,
+    MAX_SUPERSAMPLING,
     Analysis,
     DelayError,
     Label,
@@ -47,7 +48,7 @@ class Instrument(Table):
     sky_noise: PositiveFloat
     flux_per_count: float = Field(ge=0)
     zero_point: float | None = None
-    supersampling: int = Field(default=5, ge=1, le=10)
+    supersampling: int | None = Field(default=None, ge=1, le=MAX_SUPERSAMPLING)
 
 
 class MockKinematics(Spectrograph):

@@ -15,6 +15,7 @@ from lensval.models.data_files import DataFiles, Kinematics
 MAX_QUASAR_IMAGES = 8
 MAX_ESS = 5000
 MAX_SOURCE_PIXELS = 256
+MAX_SUPERSAMPLING = 10
 
 PriorEntry = Annotated[
     Annotated[Marginal, Tag("prior")] | Annotated[float, Tag("value")],
@@ -54,7 +55,7 @@ class ModelSettings(Table):
     perturbers: dict[Label, Perturber] = Field(default={})
     common_source: bool = True
     astrometric_error: PositiveFloat = 0.001
-    supersampling: int = Field(default=2, ge=1, le=10)
+    supersampling: int | None = Field(default=None, ge=1, le=MAX_SUPERSAMPLING)
     binning: Binning = "sinc"
     quasar_shift: Shift = "sinc"
 

@@ -62,7 +62,8 @@ def lay_out(
 
     `traced` is the source-plane x and y of every sub-pixel. Markers favour the bright arcs.
     """
-    finer = np.ones((settings.supersampling,) * 2)
+    supersampling = math.isqrt(traced.shape[1] // mask.size)
+    finer = np.ones((supersampling,) * 2)
     places = np.flatnonzero(np.kron(mask, finer))
     if len(places) < 4 * MARKERS:
         raise InputError(
@@ -76,7 +77,7 @@ def lay_out(
     points = np.transpose(marker_frame(*traced[:, places[:MARKERS]])(*traced[:, places]))
     low, high = np.quantile(points, [_OUTLIERS, 1 - _OUTLIERS], axis=0)
     side, spacing = (high - low).max(), KDTree(points).query(points, 2)[0][:, 1].mean()
-    rule = side / (_SPACINGS_PER_PIXEL * settings.supersampling * spacing) + 1
+    rule = side / (_SPACINGS_PER_PIXEL * supersampling * spacing) + 1
     size = settings.source_pixels or np.clip(rule, _LEAST_SIZE, _RULE_LIMIT)
     size = int(np.clip(round(size * settings.source_refinement), 8, MAX_SOURCE_PIXELS))
     return Arcs(places, size, (low + high) / 2, side / (size - 1), np.asarray(centers))

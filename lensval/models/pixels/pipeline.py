@@ -95,7 +95,9 @@ def fit_pixels(
     if config.model.mass == "composite":
         lit = model.state(sampled.mean, states[0]).values if fit else states[0].values
         light = {name: float(lit[name]) for name in parameters.lens_light_names(config.model)}
-        final = config.model_copy(update={"priors": config.priors | light})
+        # Known light could do with fewer rays, but the arcs are laid out on these.
+        same_rays = config.model.revised(supersampling=problem.lens.scene.camera.supersampling)
+        final = config.model_copy(update={"model": same_rays, "priors": config.priors | light})
         imaging, rest = _settings(config), _spectra(observation)
         rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
         rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]

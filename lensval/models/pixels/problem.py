@@ -108,7 +108,7 @@ class Problem:
         found |= {"ray_error": error, "converged": found["converged"] and error <= MAX_RAY_ERROR}
         mask = np.zeros(scene.camera.rays.shape[1:])
         mask.flat[self.arcs.places] = 1
-        finer = scene.settings.supersampling
+        finer = scene.camera.supersampling
         maps = maps | {"arc_mask": mask[::finer, ::finer]}
         reach = float(spread * self.arcs.cell * (self.arcs.size - 1) / 2)
         details = details | {"source_reach": reach, "source_pixels": int(self.arcs.size)}
