@@ -12,6 +12,12 @@ keep_calls_whole()
 cache_compilations()
 
 
+def pytest_collection_modifyitems(items):
+    # The longest files start first, so that no worker is left alone with one at the end.
+    longest = "test_pixels.py", "test_manual.py"
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(autouse=True)
 def _room_to_compile():
     make_room()
