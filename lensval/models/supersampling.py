@@ -7,8 +7,8 @@ from lensval.io import InputError
 from lensval.models.priors import LIGHT_WIDTHS, stated_priors
 from lensval.models.settings import MAX_SUPERSAMPLING, Analysis
 
-# Rays further apart than this many widths miscount a Gaussian's flux. A fit then takes the
-# residual for a central image of the host, which biases the M/L gradient and gamma_in.
+# Rays further apart than this many widths miscount a Gaussian's flux, and leave a residual where
+# the host's central image would be.
 _SPACING = 1.5
 
 

@@ -17,6 +17,7 @@ from lensval.io.checkpoints import Checkpoints
 from lensval.io.posterior import read_posterior
 from lensval.models.observation import Observation
 from lensval.models.pixels import source
+from lensval.models.pixels.arcs import find_mask
 from lensval.models.psf_error import with_psf_error
 
 TINY = """
@@ -87,6 +88,15 @@ def test_rays_read_a_b_spline_that_is_dark_outside(interpolation, order):
         pixels, places, order=order, mode="grid-constant", prefilter=False
     )
     np.testing.assert_allclose(grid.read(pixels, u, v), expected, atol=1e-12)
+
+
+def test_the_arc_mask_keeps_the_hosts_light_inside_the_ring():
+    """An exponential host behind an isothermal sphere: chi^2 of what the mask leaves out."""
+    grid, flat = Grid((46, 46), 0.08), np.ones((46, 46))
+    radius = np.hypot(*grid.coordinates())
+    host = 40 * np.exp(-np.abs(radius - 1) / 0.22)  # in units of the noise
+    mask = find_mask(Observation(host, flat, np.ones((3, 3)), grid), host, (0, 0), 1.0)
+    assert np.sum(host[~mask & (radius < 1)] ** 2) < 4
 
 
 def test_a_variance_map_adds_each_quasars_flux_squared_times_it():

@@ -17,7 +17,9 @@ MARKERS = 96
 _ISOPHOTE = 0.3  # of the sky's noise
 _GROWTH = 1.1
 _OUTLIERS = 0.005  # of the rays, which may land beyond each side of the grid
-_ANNULUS = (0.3, 2.0)  # of the ring's radius
+# Of the ring's radius. Rays nearer the centre cross the whole source within a pixel. A wider hole
+# leaves out host light, which the fit makes up for with its inner mass profile.
+_ANNULUS = (0.1, 2.0)
 _SPACINGS_PER_PIXEL = 2.5  # times the supersampling: the paper's 5
 _LEAST_SIZE, _RULE_LIMIT = 16, 128
 
@@ -42,9 +44,10 @@ def find_mask(observation: Observation, host: Floats, center: Any, ring: float) 
     x, y = observation.grid.coordinates()
     radius = np.hypot(x - center[0], y - center[1]) / ring
     allowed = ndimage.binary_dilation(observation.used, iterations=3)
-    # The hole too has a shared size, for arcs that fill the rest of the image.
-    hole = shared_size(int(np.sum(radius < _ANNULUS[0]) / _GROWTH))
-    allowed &= (radius >= np.sort(radius, axis=None)[hole]) & (radius < _ANNULUS[1])
+    # Both edges hold a shared number of pixels, for arcs that fill all between them.
+    hole = shared_size(int(np.pi * (_ANNULUS[0] * ring / observation.pixel_scale) ** 2 / _GROWTH))
+    rank = radius.argsort(axis=None).argsort().reshape(radius.shape)
+    allowed &= (rank >= hole) & (rank < shared_size(int(np.sum(radius < _ANNULUS[1]))))
     bright = host > _ISOPHOTE * observation.sky_noise
     distance = np.where(allowed & bright.any(), ndimage.distance_transform_edt(~bright), np.inf)
     order = np.lexsort((-host.ravel(), distance.ravel()))[: shared_size(int(np.sum(distance <= 2)))]
