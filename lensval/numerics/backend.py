@@ -34,6 +34,8 @@ def configure() -> None:
     wide = [] if any(_WIDTH_OPTION in flag for flag in kept) else [f"--{_WIDTH_OPTION}=512"]
     os.environ["XLA_FLAGS"] = " ".join([*kept, *wide, f"--{_FUSION_OPTION}="])
     os.environ["JAX_ENABLE_X64"] = "1"
+    # The first process would take 75 % of a GPU, and leave too little for workers and other codes.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "jax" in sys.modules:
         _configure_imported_jax()
 
