@@ -27,7 +27,7 @@ def build():
     def vrms(i):
         widths = Response.WIDTHS[kept]
         dark = peaks(halo[i, kept], widths, np.full(len(widths), q[i]))
-        total = map(np.append, peaks(stars, light.sigma, light.q), dark)
+        total = map(np.append, peaks(stars, light.sigma, light.q), dark, strict=True)
         found = jampy.axi.proj(
             *peaks(*light), *total, 90, 0, parsecs / 1e6 / np.radians(1 / 3600), x, y,
             beta=np.full(3, anisotropy[i]), sigmapsf=0.5, pixsize=0.05, plot=False, quiet=True,

@@ -43,7 +43,7 @@ def record_recovery(
             "estimates": estimates,
             "notes": notes,
         }
-    except (InputError, OSError, MemoryError):
+    except InputError, OSError, MemoryError:
         raise
     except Exception as error:
         if "RESOURCE_EXHAUSTED" in str(error):  # XLA's own way of running out of memory.

@@ -70,7 +70,7 @@ class Store:
         """The stored mock, or None if it has still to be run: a power cut can leave it empty."""
         try:
             return Record.model_validate_json(self._path(index).read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
 
     def errors(self, name: str, count: int, relative: bool = False) -> np.ndarray:

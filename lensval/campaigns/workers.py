@@ -14,18 +14,16 @@ from concurrent.futures import (
 from functools import partial
 from itertools import islice
 from threading import Thread
-from typing import TypeVar
 
 from lensval.io import InputError
 from lensval.numerics.backend import cache_compilations, keep_calls_whole
 from lensval.numerics.threads import cores
 
-Result = TypeVar("Result")
-Job = Callable[[int], Result]
+type Job[Result] = Callable[[int], Result]
 _QUEUED = 1000  # jobs that a scheduler holds at once
 
 
-def run_jobs(
+def run_jobs[Result](
     job: Job[Result], indices: Sequence[int], workers: int | str | None
 ) -> Iterator[Result]:
     """Yield the results as they come.
@@ -39,14 +37,18 @@ def run_jobs(
     return map(job, indices) if workers <= 1 else _run_locally(job, indices, workers)
 
 
-def _run_locally(job: Job[Result], indices: Sequence[int], workers: int) -> Iterator[Result]:
+def _run_locally[Result](
+    job: Job[Result], indices: Sequence[int], workers: int
+) -> Iterator[Result]:
     keep_calls_whole()
     # JAX's threads do not survive a fork.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
         yield from _stream(pool, job, indices, workers)
 
 
-def _run_on_scheduler(job: Job[Result], indices: Sequence[int], address: str) -> Iterator[Result]:
+def _run_on_scheduler[Result](
+    job: Job[Result], indices: Sequence[int], address: str
+) -> Iterator[Result]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -66,7 +68,7 @@ def _run_on_scheduler(job: Job[Result], indices: Sequence[int], address: str) ->
             raise BrokenExecutor(f"the cluster lost a mock ({error!r})") from error
 
 
-def _stream(
+def _stream[Result](
     pool: Executor, job: Job[Result], indices: Sequence[int], window: int
 ) -> Iterator[Result]:
     waiting = iter(indices)
@@ -80,7 +82,7 @@ def _stream(
         running |= {pool.submit(job, index) for index in islice(waiting, len(done))}
 
 
-def _with_cache(job: Job[Result], index: int) -> Result:
+def _with_cache[Result](job: Job[Result], index: int) -> Result:
     cache_compilations()
     return job(index)
 

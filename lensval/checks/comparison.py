@@ -23,7 +23,7 @@ class Comparison:
     expected: ArrayLike
     scale: ArrayLike = 1.0
     at: Array | None = None
-    rounding: ArrayLike = 0.0
+    rounding: Array | float = 0.0
     notes: list[dict[str, Any]] = field(default_factory=list)
 
     def _pairs(self) -> tuple[Array, ...]:

@@ -55,7 +55,7 @@ def parity(trial: Trial) -> Iterator[Comparison]:
     found = solved(trial, systems.source(trial))
     hessian = lenses.lens(systems.components(trial.case), found).hessian
     negative = (np.linalg.eigvalsh(np.nan_to_num(lenses.jacobian(hessian))) < 0).sum(axis=1)
-    minima, saddles, maxima = np.bincount(negative, minlength=3)
+    minima, saddles, maxima = np.bincount(negative, minlength=3).tolist()
     repeats = np.tril(lenses.separations(found, found) < 1e-6, -1).sum()
     yield Comparison("number of saddles, against that of minima", saddles, max(minima, 1))
     yield Comparison("number of maxima", maxima, min(maxima, int(trial.case["gamma"] < 2)))

@@ -52,7 +52,7 @@ def numbers(result: Any, shape: tuple[int, ...], method: str) -> Array:
         array = np.asarray(result)
         if array.dtype.kind in "fiu" and (array.shape == shape or len(shape) == 1 > array.ndim):
             return np.broadcast_to(array, shape).astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise CodeError(f"{method} must return real numbers of shape {shape}, not {result!r:.80}")
 

@@ -72,7 +72,7 @@ def examine(
     return identity | {"checks": [asdict(record) for record in records], "stale": stale}
 
 
-def print_records(records: Sequence["Record"]) -> None:
+def print_records(records: Sequence[Record]) -> None:
     """The counterexamples of the failures, and then one row for each check and status."""
     from rich.console import Console
     from rich.table import Table
@@ -102,5 +102,5 @@ def print_records(records: Sequence["Record"]) -> None:
         typer.echo(f"{mark} {_LEGEND[mark]}")
 
 
-def _marks(records: Sequence["Record"]) -> str:
+def _marks(records: Sequence[Record]) -> str:
     return "*" * any(r.cut_short for r in records) + "~" * any(r.skipped for r in records)

@@ -31,7 +31,7 @@ class Bins(NamedTuple):
         members = np.unique(labels)[:, None] == np.repeat(labels, len(corners))
         return cls(points.real, points.imag, members.astype(float))
 
-    def rotated(self, angle: float) -> "Bins":
+    def rotated(self, angle: float) -> Bins:
         """The same bins, in axes whose x lies at `angle` radians anticlockwise from this one's."""
         points = (self.x + 1j * self.y) * np.exp(-1j * angle)
         return Bins(points.real, points.imag, self.weights)

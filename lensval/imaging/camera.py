@@ -73,7 +73,7 @@ class Camera(Module):
     def supersampling(self) -> int:
         return len(self.binning)
 
-    def with_psf(self, kernel: Array) -> "Camera":
+    def with_psf(self, kernel: Array) -> Camera:
         """This camera with another kernel of the same shape, which may be traced."""
         return eqx.tree_at(lambda c: c.transfer, self, self._transfer(kernel, self.centring, jnp))
 

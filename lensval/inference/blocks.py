@@ -39,8 +39,8 @@ class Blocks(NamedTuple):
             whitened = _mix(whitened, tiles, matrices)
         return self.scale * whitened
 
-    def inverse(self, vector: Array) -> Array:
-        vector = vector / self.scale
+    def inverse(self, mapped: Array | Floats) -> Array:
+        vector = jnp.asarray(mapped) / self.scale
         for tiles, matrices in zip(self.tiles, self.matrices, strict=True):
             vector = _mix(vector, tiles, jnp.asarray(np.linalg.inv(matrices)))
         return vector

@@ -139,13 +139,13 @@ class Prior:
         self.mixing = np.linalg.cholesky(correlation)
         self.whiten = np.linalg.inv(self.mixing) / self.width
 
-    def holding(self, values: Mapping[str, float]) -> "Prior":
+    def holding(self, values: Mapping[str, float]) -> Prior:
         """This prior with some more parameters held at `values`."""
         entries: dict[str, Marginal | float] = {**self.marginals, **self.fixed, **values}
         pair = None if self.correlated and values.keys() & self.correlated[:2] else self.correlated
         return Prior({name: entries[name] for name in self.names}, pair)
 
-    def only(self, names: Collection[str]) -> "Prior":
+    def only(self, names: Collection[str]) -> Prior:
         """The prior of these parameters alone."""
         entries: dict[str, Marginal | float] = {**self.marginals, **self.fixed}
         pair = (

@@ -79,7 +79,7 @@ class Proposal(NamedTuple):
     mixtures: dict[tuple[int, ...], Mixture]
     shift: Floats
 
-    def refitted(self, coordinates: Floats, weights: Floats) -> "Proposal":
+    def refitted(self, coordinates: Floats, weights: Floats) -> Proposal:
         mixtures = {group: Mixture(coordinates[:, group], weights) for group in self.mixtures}
         # Shrinking each mean by its own error keeps sampling noise out of the proposal.
         mean, variance = weights @ coordinates, weights @ weights

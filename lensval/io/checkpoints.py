@@ -26,7 +26,7 @@ class Checkpoints:
     earlier: Path | None = None
     key: str = ""
 
-    def depending_on(self, settings: Any) -> "Checkpoints":
+    def depending_on(self, settings: Any) -> Checkpoints:
         text = self.key + json.dumps(settings, sort_keys=True)
         return replace(self, key=sha256(text.encode()).hexdigest())
 
@@ -35,7 +35,7 @@ class Checkpoints:
             try:
                 with np.load(folder / f"{name}.npz", allow_pickle=False) as file:
                     arrays = dict(file)
-            except (OSError, BadZipFile, EOFError):
+            except OSError, BadZipFile, EOFError:
                 continue
             refuse_newer(folder / f"{name}.npz", int(arrays.pop("format")))
             if arrays.pop("key") == self.key:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -27,9 +27,6 @@ class Table(BaseModel):
         if isinstance(table, dict):
             refuse_unknown(table, list(cls.model_fields), "key")
         return table
-
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def refuse_unknown(given: Any, known: list[str], what: str) -> None:
@@ -78,7 +75,9 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | changes | {key: base[key] | changes[key] for key in both}
 
 
-def parse(model: type[Model], table: Mapping[str, Any], source: str | Path) -> Model:
+def parse[Model: BaseModel](
+    model: type[Model], table: Mapping[str, Any], source: str | Path
+) -> Model:
     """Check `table` against `model`. An error names `source` and the first key at fault."""
     try:
         return model.model_validate(table)

@@ -30,7 +30,7 @@ class Extension:
         headers = self.hdu.header, self.hdus[0].header
         return next((header[n] for header in headers for n in names if n in header), None)
 
-    def sibling(self, name: str) -> "Extension | None":
+    def sibling(self, name: str) -> Extension | None:
         """The extension so named that goes with this one."""
         if (key := (name, self.hdu.ver)) not in self.hdus:
             return None

@@ -50,7 +50,7 @@ def cutout_window(image: Extension, wcs: WCS, center: Any, side: int) -> Window:
         place = SkyCoord(text, unit=(units.hourangle if hours else units.deg, units.deg))
         position = np.array(wcs.world_to_pixel(place))[::-1]
         return tuple(overlap_slices(image.shape, (side, side), position, mode="strict")[0])
-    except (NoOverlapError, PartialOverlapError):
+    except NoOverlapError, PartialOverlapError:
         raise InputError(
             f"data.center: a cutout of {side} pixels there is not within {image.name}; "
             "check the position, or lower data.size"

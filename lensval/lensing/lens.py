@@ -70,11 +70,11 @@ class Lens(Profile):
         order = jnp.argsort(jnp.where(found, images.fermat_potential, jnp.inf))
         return Images(*(jnp.where(found, column, jnp.nan)[order] for column in images))
 
-    def mass_sheet_transform(self, lam: ArrayLike) -> "Lens":
+    def mass_sheet_transform(self, lam: ArrayLike) -> Lens:
         """kappa -> lam kappa + 1 - lam. A source at lam beta keeps its images; delays gain lam."""
         return Lens([replace(self, strength=self.strength * lam), Sheet(1 - floats(lam))])
 
-    def with_external_convergence(self, kappa_ext: ArrayLike) -> "Lens":
+    def with_external_convergence(self, kappa_ext: ArrayLike) -> Lens:
         """kappa -> kappa + kappa_ext: a uniform sheet about the origin, with no rescaling."""
         return Lens([self, Sheet(floats(kappa_ext))])
 

@@ -47,7 +47,7 @@ class Accuracy:
     def digits(self) -> int:
         return round(-math.log10(self.tolerance))
 
-    def for_shape(self, e1: ArrayLike, e2: ArrayLike) -> "Accuracy":
+    def for_shape(self, e1: ArrayLike, e2: ArrayLike) -> Accuracy:
         """These settings with the shortest series that serves a known shape."""
         if self.min_axis_ratio is not None:
             return self

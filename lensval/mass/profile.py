@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import lru_cache, partial, wraps
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,8 @@ from jax.typing import ArrayLike
 
 from lensval.numerics.arrays import Module, floats, is_traced
 
-Result = TypeVar("Result")
 
-
-def compiled(method: Callable[..., Result]) -> Callable[..., Result]:
+def compiled[Result](method: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a method of a profile whose arguments are coordinates, and guard its range.
 
     Outside the range it raises ValueError or, where values are unknown (under jit, vmap or grad),
@@ -31,7 +29,7 @@ def compiled(method: Callable[..., Result]) -> Callable[..., Result]:
         return jax.tree.map(lambda values: values * jnp.where(valid, 1, jnp.nan), result)
 
     @wraps(method)
-    def call(profile: "Profile", *coordinates: Any) -> Result:
+    def call(profile: Profile, *coordinates: Any) -> Result:
         leaves = jax.tree.leaves(profile)
         structure = (
             jax.tree.structure(profile.specialised()) if is_traced(leaves) else _checked(profile)
@@ -42,7 +40,7 @@ def compiled(method: Callable[..., Result]) -> Callable[..., Result]:
 
 
 @lru_cache(maxsize=16)  # This takes as long as 40,000 deflections.
-def _checked(profile: "Profile") -> Any:
+def _checked(profile: Profile) -> Any:
     """The tree structure of the specialised profile, if it meets its requirements."""
     structure: Any = jax.tree.structure(profile.specialised())
     known = structure.unflatten(map(np.asarray, jax.tree.leaves(profile)))

@@ -157,6 +157,6 @@ def _where_unity(mean_convergence: Floats) -> Floats:
     fine = np.linspace(np.log(RADII[0]), np.log(RADII[-1]), 600)
     excess = CubicSpline(np.log(RADII), np.nan_to_num(mean_convergence) - 1, axis=1)(fine)
     last = np.clip(len(fine) - 1 - np.argmax(excess[:, ::-1] > 0, axis=1), 0, len(fine) - 2)
-    before, after = np.take_along_axis(excess, last[:, None] + [0, 1], axis=1).T
+    before, after = np.take_along_axis(excess, np.c_[last, last + 1], axis=1).T
     crossing = fine[last] + (fine[1] - fine[0]) * before / (before - after)
     return np.where((before > 0) & (after <= 0), np.exp(crossing), np.nan)

@@ -44,7 +44,7 @@ class Fit:
     maps: dict[str, Floats]
     details: dict[str, Any] = field(default_factory=dict)
     best: BestFit | None = None
-    baseline: "Fit | None" = None
+    baseline: Fit | None = None
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def tabulate(
         )
     except ValueError as error:
         raise InputError(f"kinematics.inclination: {error}") from error
-    major_axis = np.angle(np.asarray(light.flux @ (light.e1 + 1j * light.e2))) / 2
+    major_axis = float(np.angle(light.flux @ (light.e1 + 1j * light.e2))) / 2
     tracer = Gaussians(light.flux, light.sigma, shapes)
     return Response(tracer, spectra.bins.rotated(major_axis), spectra.viewing, least_axis_ratio)
 

@@ -69,7 +69,7 @@ class LensModel(Module):
         )
         self.vrms, self.vrms_whiten = jnp.zeros(0), jnp.zeros((0, 0))
 
-    def with_kinematics(self, spectra: Spectra, values: Values) -> "LensModel":
+    def with_kinematics(self, spectra: Spectra, values: Values) -> LensModel:
         """The stars that the spectra see have the lens light of `values`."""
         scene = self.scene
         jeans = kinematics.tabulate(

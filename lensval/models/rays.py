@@ -24,7 +24,7 @@ class Rays(eqx.Module):
     fields: Array  # (amplitudes, 2, rays)
     markers: int = eqx.field(static=True, default=0)
 
-    def subset(self, indices: Any, markers: int = 0) -> "Rays":
+    def subset(self, indices: Any, markers: int = 0) -> Rays:
         xy, fields = (jnp.asarray(np.asarray(a)[..., indices]) for a in (self.xy, self.fields))
         return Rays(xy, fields, markers)
 

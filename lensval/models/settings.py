@@ -65,7 +65,7 @@ class ModelSettings(Table):
     source_interpolation: Literal["quadratic", "bilinear"] = "quadratic"
     psf_correction: bool = True
 
-    def revised(self, **changes: Any) -> "ModelSettings":
+    def revised(self, **changes: Any) -> ModelSettings:
         return ModelSettings(**self.model_dump() | changes)
 
     def __hash__(self) -> int:

@@ -69,7 +69,7 @@ class Surrogate(eqx.Module):
         held = trace._replace(jacobians=self.jacobians)
         return jnp.append(image, self.model.point_residuals(held))
 
-    def for_model(self, model: LensModel) -> "Surrogate":
+    def for_model(self, model: LensModel) -> Surrogate:
         """The same image, with the point residuals of another model of the same parameters."""
         return eqx.tree_at(lambda surrogate: surrogate.model, self, model)
 

@@ -1,7 +1,7 @@
 """Modules whose parameters are arrays, and control of how XLA computes with them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -12,8 +12,6 @@ from jax import Array
 from lensval.numerics.backend import configure
 
 configure()  # for lensval's own physics, where that is the code under test
-
-Tree = TypeVar("Tree")
 
 
 class Module(eqx.Module):
@@ -47,7 +45,7 @@ def take(values: Array, indices: Array) -> Array:
     return values.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def stored(tree: Tree) -> Tree:
+def stored[Tree](tree: Tree) -> Tree:
     """The same arrays, but computed once and kept in memory, as are their derivatives.
 
     On the CPU, XLA otherwise repeats a calculation inside each of its users, and does not vectorise

@@ -43,7 +43,7 @@ class Observed(NamedTuple):
     constant_delay_error: jax.Array
 
     @classmethod
-    def of(cls, lenses: Catalogue) -> "Observed":
+    def of(cls, lenses: Catalogue) -> Observed:
         def timed(values: np.ndarray, otherwise: float) -> np.ndarray:
             return np.where(lenses.has_delay, np.nan_to_num(values), otherwise)
 
@@ -70,7 +70,7 @@ class Likelihood(eqx.Module):
     rule: Rule = eqx.field(static=True)
 
     @classmethod
-    def of(cls, catalogue: Catalogue, rule: Rule = RULES[1]) -> "Likelihood":
+    def of(cls, catalogue: Catalogue, rule: Rule = RULES[1]) -> Likelihood:
         return cls(tabulate(catalogue), Observed.of(catalogue), rule)
 
     def __call__(self, population: Population) -> jax.Array:

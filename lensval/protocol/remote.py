@@ -44,7 +44,7 @@ class Process:
             self.connection.send((handle, method, worker.pack(args), worker.pack(kwargs), dropped))
             if self.connection.poll(seconds):
                 return self.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.stop(grace=1)
             raise Crash(f"the process died in {method}: {self.obituary}") from None
         self.hung = True
@@ -68,7 +68,7 @@ class Process:
 class Proxy:
     """An object that lives in a worker. `topic` is the kind of profile, where it is one."""
 
-    def __init__(self, remote: "Remote", process: Process, handle: int, topic: str) -> None:
+    def __init__(self, remote: Remote, process: Process, handle: int, topic: str) -> None:
         self._remote, self._process, self._handle, self._topic = remote, process, handle, topic
 
     def __getattr__(self, method: str) -> Any:

@@ -89,7 +89,7 @@ def run_chains(
     posterior, diagnostics = _judge(record, task)
     means = {k: v / record["draw/steps"].size for k, v in _group(record, "sum").items()}
     mean = Latents(*(means.pop(name) for name in Latents._fields))
-    last = list(map(Latents, *(record[f"last/{name}"] for name in Latents._fields)))
+    last = list(map(Latents, *(record[f"last/{name}"] for name in Latents._fields), strict=True))
     return Sampled(posterior, diagnostics, means, mean, last)
 
 

@@ -71,7 +71,7 @@ class Chart(Module):
             normals = np.append(self.model.quantiles.parameters(normals[:count]), normals[count:])
         return np.concatenate([normals, pixels.ravel(), psf.ravel()])
 
-    def with_wall(self) -> "Chart":
+    def with_wall(self) -> Chart:
         return replace(self, model=self.model.with_wall())
 
     def split(self, position: Any) -> tuple[Any, Any, Any]:
@@ -139,7 +139,7 @@ def fit_chart(
     log_power, ones = spectra.mean(axis=0), np.ones_like(spectra[0])
     white = np.mean([point.white for point in points] * np.exp((spectra - log_power) / 2), axis=0)
     least = np.full(points[0].correction.shape, _LEAST_GAIN)
-    plain = Chart(model, 0 * ones, white, log_power, ones, floats(least))
+    plain = Chart(model, *map(floats, (0 * ones, white, log_power, ones, least)))
     positions = np.stack([plain.position(point) for point in points])
     samples = Gradients(plain, positions[0]).random(positions, _PROBES, rng, data_only=True)
     _, pixels, psf = plain.split(samples)
@@ -152,5 +152,5 @@ def fit_chart(
     share = 1 / (1 + leverage.modes * np.mean(1 / (1 + leverage.each()), axis=-1))
     typical = np.exp(np.mean([point.correction for point in points], axis=0))
     gain = np.maximum(np.sqrt(np.mean(psf**2, axis=0)) / typical, least)
-    scale = floats(1 / np.sqrt(1 + leverage.modes))
-    return Chart(model, share, white, log_power, scale, gain), leverage
+    scale = 1 / np.sqrt(1 + leverage.modes)
+    return Chart(model, *map(floats, (share, white, log_power, scale, gain))), leverage

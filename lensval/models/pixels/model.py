@@ -120,7 +120,7 @@ class PixelModel(Module):
             f"mode_{i}" for i in range(len(self.linear.modes) if self.linear else 0)
         )
 
-    def with_wall(self) -> "PixelModel":
+    def with_wall(self) -> PixelModel:
         """For a metric, which must foresee the curvature of a dark pixel that lights up."""
         return eqx.tree_at(lambda model: model.wall, self, jnp.asarray(_WALL))
 

@@ -106,7 +106,7 @@ def optimise(
             variational_median(joint, sites, job[1], round(effort * steps), decay)
         )
 
-    return list(map(Latents, *stack_map(one, zip(starts, _keys(rng), strict=True))))
+    return list(map(Latents, *stack_map(one, zip(starts, _keys(rng), strict=True)), strict=True))
 
 
 def sample(

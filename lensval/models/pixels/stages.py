@@ -121,4 +121,4 @@ def unpack(arrays: Arrays) -> list[State]:
     named = [
         dict(zip(arrays["names"].tolist(), row.tolist(), strict=True)) for row in arrays["values"]
     ]
-    return list(map(State, named, arrays["white"], arrays["correction"]))
+    return list(map(State, named, arrays["white"], arrays["correction"], strict=True))
