@@ -43,15 +43,14 @@ def deflection(settings, values, x, y):
     return total + sum(jax.lax.complex(*part.deflection(x, y)) for part in rest)
 
 
-def build():
-    """A call that takes the gradient, and the worst relative error of its deflections."""
+def build(batch=None):
+    """A call that takes the gradient or a batch of them, and its deflections' worst error."""
     config, observation, _, truth, _ = likelihoods.mock("composite", 150)
     settings, (x, y) = config.model, observation.grid.coordinates(2)
     arcs = (np.hypot(x, y) > likelihoods.ANNULUS[0]) & (np.hypot(x, y) < likelihoods.ANNULUS[1])
     free = {name: truth[name] for name in parameters.mass_names(settings)}
     free |= {"source_log_n": 0.0, "source_log_rho": 2.0, "source_log_power": 6.0}
 
-    @jax.jit
     @jax.value_and_grad
     def chi_square(point):
         values, white = truth | point[0], point[1]
@@ -68,9 +67,12 @@ def build():
     point = jax.tree.map(
         jnp.asarray, (free, np.random.default_rng(0).normal(size=(SOURCE_PIXELS,) * 2))
     )
+    call = jax.jit(jax.vmap(chi_square) if batch else chi_square)
+    if batch:
+        point = jax.tree.map(lambda leaf: jnp.stack([leaf] * batch), point)
     some = x[arcs][::97], y[arcs][::97]
     exact = jax.lax.complex(
         *parameters.build_lens(settings, truth, mass.Accuracy()).deflection(*some)
     )
     found = jax.jit(lambda x, y: deflection(settings, truth, x, y))(*some)
-    return lambda: jax.block_until_ready(chi_square(point)), float(jnp.max(abs(found / exact - 1)))
+    return lambda: jax.block_until_ready(call(point)), float(jnp.max(abs(found / exact - 1)))
