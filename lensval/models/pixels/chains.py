@@ -29,6 +29,7 @@ class Task(NamedTuple):
     sampler: Sampler
     store: Checkpoints
     progress: Progress
+    diagnose: Callable[[Posterior], dict[str, Any]] = diagnose
 
 
 class Sampled(NamedTuple):
@@ -127,7 +128,7 @@ def _judge(record: Arrays, task: Task) -> tuple[Posterior, dict[str, Any]]:
     draws = {
         name: values for name, values in draws.items() if np.ptp(values) or name in task.judged
     }
-    found = diagnose(Posterior({name: draws[name] for name in task.judged}, diverging=diverging))
+    found = task.diagnose(Posterior({n: draws[n] for n in task.judged}, diverging=diverging))
     rest = diagnose(Posterior({n: v for n, v in draws.items() if n not in task.judged}))
     found["converged"] &= bool(record["warm"] and rest["r_hat"] <= MAX_NUISANCE_R_HAT)
     return Posterior(draws, diverging=diverging), found | {

@@ -58,7 +58,7 @@ def fit_composite(
     model = _linear_model(imaging, state, basis)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     ess = stages.sampler.ess * (1 + 1 / _WEIGHTS_PER_ESS)  # since the weights' noise adds to it
-    sampled = stages.sample("ray-posterior", model, [state], names, ess)
+    sampled = stages.sample("ray-posterior", model, [state], names, ess, features.diagnose_gaussian)
     stages.progress("composite-posterior")
     return _sample_mass(problem, stages, basis, model, sampled, model.state(sampled.mean, state))
 
@@ -124,23 +124,17 @@ def _find_modes(problem: Problem, state: State, rng: np.random.Generator) -> Arr
     near = draw_near(problem.prior, theta, rough_widths(problem.prior, theta), rng)
     basis = features.find_basis(problem.lens, near)._replace(origin=rays)
     model = _linear_model(problem, state, basis)
-    peak = fast.optimise(model, model.latents(_at(state, basis, rays)), rng)
-    draws = fast.laplace_draws(model, peak, _LAPLACE_DRAWS, rng)
+    # About the mass model's peak. That of the modes alone can be a far-off shear of the source.
+    draws = fast.laplace_draws(model, model.latents(_at(state, basis, rays)), _LAPLACE_DRAWS, rng)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    rows, state = np.array([draws[name] for name in names]), model.state(peak, state)
-    prior = _mass_prior(problem, state, names)
+    rows, prior = np.array([draws[name] for name in names]), _mass_prior(problem, state, names)
     surrogate = features.gaussian_surrogate(
         problem.lens, prior, theta, basis, rows.mean(axis=1), np.cov(rows)
     )
     plausible = adapt_runs(features.best_fit(surrogate, prior, theta), prior, rng)[1].theta
 
     basis = features.find_basis(problem.lens, plausible)
-    state = _at(state, basis, basis.origin)
-    model = _linear_model(problem, state, basis)
-    return (
-        pack([model.state(fast.optimise(model, model.latents(state), rng), state)])
-        | basis._asdict()
-    )
+    return pack([_at(state, basis, rays)]) | basis._asdict()
 
 
 def _sample_mass(
@@ -154,7 +148,7 @@ def _sample_mass(
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     rows, chain = np.array([sampled.posterior.draws[n].ravel() for n in names]), sampled.diagnostics
     # The inverse of a sample's covariance is too large by this factor (Hartlap et al. 2007).
-    effective = max(chain["ess"], 4 * len(names))
+    effective = max(chain["tail_ess"], 4 * len(names))
     covariance = np.cov(rows) * (effective - 1) / (effective - len(names) - 2)
     prior = _mass_prior(problem, state, names)
     theta = features.vector(prior, state.values)

@@ -25,7 +25,7 @@ from lensval.numerics.threads import stack_map
 _ROUNDS, _STEPS, _TRUST = 6, 300, 0.5
 _NEAR, _SETTLED = 5000.0, 40.0  # falls of the potential in one round
 _FEW_GRADIENTS, _MANY_GRADIENTS = 256, 1600
-_CHAINS, _WARMUP, _MAX_DEPTH, _ACCEPTANCE = 4, 2 * BATCH, 5, 0.85
+_CHAINS, _WARMUP, _ACCEPTANCE = 4, 2 * BATCH, 0.85
 _EXPLORING, _FIRST_STEP = 4 * BATCH, 0.05
 _CHART = ("share", "white", "log_power", "scale", "gain")
 _WHITENING = ("center", "directions", "bounded", "low", "high")
@@ -147,7 +147,9 @@ def _whitened(
 
 
 def _gibbs(target: _Target) -> Gibbs:
-    return Gibbs(target, (Block(("z",), _ACCEPTANCE),), _WARMUP, _MAX_DEPTH, adapt_metric=False)
+    # The step falls as dimension^(-1/4), and half a period of a whitened coordinate is enough.
+    depth = round(np.log2(np.pi * len(target.whitening.center) ** 0.25))
+    return Gibbs(target, (Block(("z",), _ACCEPTANCE),), _WARMUP, depth, adapt_metric=False)
 
 
 def _start(target: _Target, starts: Floats, step: float, rng: np.random.Generator) -> list[States]:

@@ -1,7 +1,7 @@
 """The imaging likelihood of a pixel source, as a Gaussian in the modes of the ray map.
 
 Across the posterior the ray map stays in a small linear space. A chain samples its amplitudes with
-the source, under a wide normal pseudo-prior. A Gaussian fitted to the draws, with that divided out,
+the source, under a normal pseudo-prior. A Gaussian fitted to the draws, with that divided out,
 then stands for the image under any prior and cosmology.
 """
 
@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array
 
 from lensval.inference import importance
+from lensval.inference.diagnostics import MIN_ESS, diagnose
 from lensval.inference.least_squares import least_squares
 from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
@@ -32,7 +33,7 @@ from lensval.numerics.quadrature import Floats
 from lensval.numerics.threads import map_batches, stack_map
 
 MODES = 24
-_WIDENING = 6  # the pseudo-prior's width, over that of the models that made the modes
+_WIDENING = 3  # the pseudo-prior's width, over that of the models that made the modes
 _LEAST_PRECISION = 0.02  # of the likelihood in any direction, in units of the chain's
 _MATCH = 0.003  # of the markers' spread
 
@@ -81,6 +82,24 @@ def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
     return [f"mode_{i}" for i in range(len(basis.modes))] + [
         n for n in positions if n in prior.marginals
     ]
+
+
+def diagnose_gaussian(features: Posterior) -> dict[str, Any]:
+    """A chain's diagnostics, with the ESS that a Gaussian fitted to it is worth to a mass model.
+
+    Those lie an `offset` of standard deviations from the chain's mean, where the covariance's noise
+    adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
+    """
+    found = diagnose(features)
+    rows = np.array([v.ravel() for n, v in features.draws.items() if n.startswith("mode_")])
+    mean, spread = rows.mean(axis=1), np.cov(rows) + np.eye(len(rows)) / _WIDENING**2
+    offset = float(np.sqrt(mean @ np.linalg.solve(spread, mean)))
+    ess = 1 / (1 / found["ess"] + offset**2 / found["tail_ess"])
+    return found | {
+        "converged": found["converged"] and ess >= MIN_ESS,
+        "ess": ess,
+        "offset": offset,
+    }
 
 
 def gaussian_surrogate(

@@ -9,7 +9,9 @@ from zlib import crc32
 import jax
 import numpy as np
 
+from lensval.inference.diagnostics import diagnose
 from lensval.io.checkpoints import Arrays, Checkpoints
+from lensval.io.posterior import Posterior
 from lensval.models.pixels import fast, paper
 from lensval.models.pixels.chains import Sampled, Task
 from lensval.models.pixels.model import PixelModel, State, describe
@@ -76,13 +78,12 @@ class Stages:
         states: list[State],
         judged: Collection[str],
         ess: float | None = None,
+        diagnose: Callable[[Posterior], dict[str, Any]] = diagnose,
     ) -> Sampled:
         self._begin(name)
         sampler = self.sampler.model_copy(update={"ess": ess or self.sampler.ess})
-        task, starts = (
-            Task(name, judged, sampler, self.store, self.progress),
-            list(map(model.latents, states)),
-        )
+        task = Task(name, judged, sampler, self.store, self.progress, diagnose)
+        starts = list(map(model.latents, states))
         if self.by_paper:
             sampled = paper.sample(model, starts, task, self.rng(name))
         else:
