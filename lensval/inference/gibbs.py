@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from numpyro.infer.hmc import hmc
+from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
 Sites = dict[str, Array]
@@ -95,8 +95,15 @@ class Gibbs(eqx.Module):
 def with_steps_times(factor: float, states: States) -> States:
     return tuple(
         s._replace(adapt_state=s.adapt_state._replace(step_size=factor * s.adapt_state.step_size))
+        if isinstance(s, HMCState)
+        else s
         for s in states
     )
+
+
+@eqx.filter_jit
+def value_and_gradient(potential: Callable[[Sites], Array], sites: Sites) -> tuple[Array, Sites]:
+    return jax.value_and_grad(potential)(sites)
 
 
 def _own(block: Block, sites: Sites) -> Sites:

@@ -7,7 +7,7 @@ first order, no coupling to the fields. Those need only a rough preconditioner.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -60,6 +60,32 @@ class Whitening(NamedTuple):
         count, offset = len(self.directions), np.asarray(position - self.center)
         leading = np.linalg.solve(self.directions[:, :count].T, offset[:count])
         return np.append(leading, self.fields.inverse((offset - leading @ self.directions)[count:]))
+
+
+class Pinned(NamedTuple):
+    """A whitening with the leading parameters `picks` at `values`, and the rest in their response.
+
+    What the whitening would have made of them stays as an idle normal variable.
+    """
+
+    free: Whitening
+    picks: Array
+    response: Array  # (picks, dimension)
+    root: Array  # of the idle variable's precision
+    values: Array
+
+    @classmethod
+    def of(cls, free: Whitening, picks: np.ndarray) -> Self:
+        own = np.asarray(free.directions)[:, picks]
+        response, root = np.linalg.pinv(own), np.linalg.inv(np.linalg.cholesky(own.T @ own))
+        arrays = picks, response @ free.directions, root, free.center[picks]
+        return cls(free, *map(jnp.asarray, arrays))
+
+    def __call__(self, whitened: Array) -> tuple[Array, Array]:
+        position, log_slope = self.free(whitened)
+        own = position[self.picks]
+        idle = self.root @ (own - self.free.center[self.picks])
+        return position + (self.values - own) @ self.response, log_slope - idle @ idle / 2
 
 
 def potential(problem: Problem, position: Any) -> Array:

@@ -99,6 +99,27 @@ def test_a_whitened_chain_finds_a_posterior_that_a_bound_cuts_in_half(problem):
         assert_mean(draws[..., i], expected[i])
 
 
+def test_a_pinned_chain_finds_the_conditional_posterior(problem):
+    linear, mean, covariance = problem
+    bounds, picks = (np.full(3, -99), np.full(3, 99)), np.array([2, 0])
+    free = whitening.whiten(linear, mean, bounds, random_gradients(linear, mean), LAYERS)
+    moved = 2 * np.sqrt(np.diag(covariance))[picks]
+    pinned = whitening.Pinned.of(free, picks)._replace(values=mean[picks] + moved)
+
+    def potential(sites):
+        position, log_slope = pinned(sites["z"])
+        return whitening.potential(linear, position) - log_slope
+
+    gibbs = Gibbs(potential, (Block(("z",), 0.8),), 60, 6, False)
+    draws = jax.vmap(jax.vmap(pinned))(chains(gibbs, {"z": jnp.zeros(SIZE)}, 300)["z"])[0]
+    expected = mean + covariance[:, picks] @ np.linalg.solve(
+        covariance[np.ix_(picks, picks)], moved
+    )
+    assert np.abs(draws[..., picks] - expected[picks]).max() < 1e-9
+    for i in (1, 40):
+        assert_mean(np.asarray(draws[..., i]), expected[i])
+
+
 def test_two_gibbs_blocks_sample_a_correlated_pair():
     def potential(sites):
         return jnp.sum(sites["a"] ** 2 + (sites["b"] - 1 - 0.7 * sites["a"]) ** 2) / 2

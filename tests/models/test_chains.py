@@ -1,11 +1,14 @@
+from collections import namedtuple
+
 import jax.numpy as jnp
 import jax.random
 import numpy as np
 import pytest
 
-from lensval.inference.gibbs import Block, Gibbs
+from lensval.inference.gibbs import Block, Gibbs, Sweeps
 from lensval.io.checkpoints import Checkpoints
-from lensval.models.pixels import chains
+from lensval.io.posterior import Posterior
+from lensval.models.pixels import chains, features
 from lensval.models.pixels.model import Latents
 from lensval.models.settings import Sampler
 
@@ -15,12 +18,20 @@ def bowl(sites):
     return jnp.sum((sites["z"] * jnp.array([1, 4])) ** 2) / 2
 
 
-@pytest.mark.parametrize("mends_step", [True, False])
-def test_chains_that_diverge_converge_only_with_shorter_steps(monkeypatch, mends_step):
-    """The width's limit is four Monte Carlo errors: a false alarm in 10,000 runs."""
+@pytest.fixture(autouse=True)
+def toy_model(monkeypatch):
     monkeypatch.setattr(
         chains, "describe", lambda _, at: (dict(zip("ab", at.normals, strict=True)), {})
     )
+
+
+def latents(sites):
+    return Latents(sites["z"], sites["z"], sites["z"])
+
+
+@pytest.mark.parametrize("mends_step", [True, False])
+def test_chains_that_diverge_converge_only_with_shorter_steps(mends_step):
+    """The width's limit is four Monte Carlo errors: a false alarm in 10,000 runs."""
     gibbs = Gibbs(bowl, (Block(("z",), 0.8),), 0, 5, False)
     start = {"z": jnp.full(2, 0.1)}
     states = [
@@ -29,11 +40,47 @@ def test_chains_that_diverge_converge_only_with_shorter_steps(monkeypatch, mends
     ]
     sampler = Sampler(minutes=1 if mends_step else 0.001)
     task = chains.Task("toy", ["a"], sampler, Checkpoints(None), lambda _: None)
-    found = chains.run_chains(
-        None, gibbs, states, lambda s: Latents(s["z"], s["z"], s["z"]), task, mends_step
-    )
+    found = chains.run_chains(None, gibbs, states, latents, task, mends_step)
     assert found.diagnostics["converged"] == mends_step
     assert (found.diagnostics["divergences"] == 0) == mends_step
     if mends_step:
         error = 1 / np.sqrt(2 * found.diagnostics["tail_ess"])
         assert found.posterior.draws["a"].std() == pytest.approx(1, abs=4 * error)
+
+
+class Settling:
+    """Independent unit normals, of which the second starts 10 away and takes 100 sweeps to come."""
+
+    warmup, State = 0, namedtuple("State", "i chain")
+
+    def advance(self, states, sweeps):
+        ((i, chain),) = states
+        z = np.random.default_rng([i, chain]).normal(size=(sweeps, 2))
+        z[:, 1] += np.maximum(10 - (i + np.arange(sweeps)) / 10, 0)
+        done = Sweeps({"z": z}, np.zeros(sweeps, bool), np.ones(sweeps))
+        return (self.State(i + sweeps, chain),), done
+
+
+def test_draws_from_before_the_chains_settled_are_dropped():
+    """Kept, they would add about 1 to the mean. Its limit is four Monte Carlo errors."""
+    task = chains.Task("toy", ["a"], Sampler(ess=1000), Checkpoints(None), lambda _: None)
+    states = [(Settling.State(0, chain),) for chain in range(4)]
+    found = chains.run_chains(None, Settling(), states, latents, task)
+    draws = found.posterior.draws["b"]
+    assert found.diagnostics["converged"]
+    assert abs(draws.mean()) < 4 / np.sqrt(draws.size)
+    assert abs(found.mean.normals[1]) < 4 / np.sqrt(4 * chains.BATCH)
+
+
+def test_a_gaussians_ess_gives_its_scatter_far_from_the_chains_mean():
+    """The mean of one mode where the other is 0, which is 3 sigma out. Each of 1000 draws is worth
+    a tenth. The scatter of 200 trials is good to 5 %, so 25 % is a false alarm in a million."""
+    rng, errors, sizes = np.random.default_rng(0), [], []
+    for trial in range(200):
+        rows = rng.normal([[0], [3]], size=(2, 1000))
+        errors.append(np.polyfit(rows[1], rows[0], 1)[1])
+        if trial < 10:
+            chain = Posterior({f"mode_{i}": row.reshape(4, -1) for i, row in enumerate(rows)})
+            sizes.append(features.diagnose_gaussian(chain))
+    assert not any(found["converged"] for found in sizes)
+    assert np.std(errors) == pytest.approx(np.mean([s["ess"] for s in sizes]) ** -0.5, rel=0.25)

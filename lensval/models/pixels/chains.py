@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
 from lensval.inference.diagnostics import MAX_DIVERGENT_FRACTION, diagnose
-from lensval.inference.gibbs import Gibbs, Sites, States, with_steps_times
+from lensval.inference.gibbs import Sites, States, Sweeps, with_steps_times
 from lensval.io.checkpoints import Arrays, Checkpoints
 from lensval.io.posterior import Posterior
 from lensval.models.pixels.model import Latents, PixelModel, describe
@@ -16,9 +16,15 @@ from lensval.models.sampling import Progress
 from lensval.models.settings import Sampler
 from lensval.numerics.threads import stack_map
 
-BATCH = 20  # sweeps
+BATCH, _REVIEW = 20, 100  # sweeps
 MAX_NUISANCE_R_HAT = 1.1
 _MANY_DIVERGENCES, _SHORTER = 20, 0.7
+
+
+class Kernel(Protocol):
+    @property
+    def warmup(self) -> int: ...
+    def advance(self, states: States, sweeps: int) -> tuple[States, Sweeps]: ...
 
 
 class Task(NamedTuple):
@@ -40,11 +46,13 @@ class Sampled(NamedTuple):
     maps: Arrays
     mean: Latents
     last: list[Latents]
+    kernel: Any
+    states: list[States]
 
 
 def run_chains(
     model: PixelModel,
-    gibbs: Gibbs,
+    gibbs: Kernel,
     states: Sequence[States],
     to_latents: Callable[[Sites], Latents],
     task: Task,
@@ -62,16 +70,21 @@ def run_chains(
     def advance(state: States) -> tuple[States, Any]:
         state, sweeps = jax.device_get(gibbs.advance(state, BATCH))
         each = [to_latents({k: v[i] for k, v in sweeps.positions.items()}) for i in range(BATCH)]
-        described = stack_map(lambda latents: (*describe(model, latents), latents), each)
-        return state, (sweeps.diverging, sweeps.steps, *described)
+        scalars, *rest = stack_map(lambda latents: (*describe(model, latents), latents), each)
+        scalars |= {site: values for site, values in sweeps.positions.items() if values.ndim == 1}
+        return state, (sweeps.diverging, sweeps.steps, scalars, *rest)
+
+    def latest() -> list[States]:
+        return jax.tree.unflatten(structure, [record[f"state/{i}"] for i in range(len(leaves))])
 
     while not _finished(record, task):
-        start = perf_counter()
-        chains = jax.tree.unflatten(structure, [record[f"state/{i}"] for i in range(len(leaves))])
+        start, chains = perf_counter(), latest()
         if mends_step and _diverges_often(record):
             task.progress("  too many divergences: starting again with shorter steps")
             chains = [with_steps_times(_SHORTER, chain) for chain in chains]
             record = _without_draws(record)
+        if record["sweeps"] % _REVIEW == 0 and "draw/steps" in record:
+            record = _without_drift(record, task)
         moved, (diverging, steps, scalars, maps, latents) = stack_map(advance, chains)
         split = [jax.tree.map(lambda leaf, i=i: leaf[i], moved) for i in range(len(chains))]
         record |= {f"state/{i}": leaf for i, leaf in enumerate(jax.tree.leaves(split))}
@@ -83,15 +96,16 @@ def run_chains(
         record["warm"] = record["sweeps"] - BATCH >= gibbs.warmup
         for name, new in (scalars | {"diverging": diverging, "steps": steps}).items():
             record[f"draw/{name}"] = np.hstack([record.get(f"draw/{name}", new[:, :0]), new])
-        for name, new in (maps | latents._asdict()).items():
+        for name, new in (maps | latents._asdict() | {"count": np.ones_like(steps)}).items():
             record[f"sum/{name}"] = record.get(f"sum/{name}", 0) + new.sum(axis=(0, 1))
         record |= {f"last/{name}": new[:, -1] for name, new in latents._asdict().items()}
         task.store.save(task.name, record)
     posterior, diagnostics = _judge(record, task)
-    means = {k: v / record["draw/steps"].size for k, v in _group(record, "sum").items()}
+    sums = _group(record, "sum")
+    means = {name: total / sums["count"] for name, total in sums.items() if name != "count"}
     mean = Latents(*(means.pop(name) for name in Latents._fields))
     last = list(map(Latents, *(record[f"last/{name}"] for name in Latents._fields), strict=True))
-    return Sampled(posterior, diagnostics, means, mean, last)
+    return Sampled(posterior, diagnostics, means, mean, last, gibbs, latest())
 
 
 def _group(record: Arrays, group: str) -> Arrays:
@@ -100,6 +114,15 @@ def _group(record: Arrays, group: str) -> Arrays:
 
 def _without_draws(record: Arrays) -> Arrays:
     return {k: v for k, v in record.items() if not k.startswith(("draw/", "sum/"))}
+
+
+def _without_drift(record: Arrays, task: Task) -> Arrays:
+    """The later half of the sweeps, if r-hat gains by it. A source can take 400 to settle."""
+    half = int(record["sweeps"]) // 2
+    draws = {f"draw/{name}": values[:, -half:] for name, values in _group(record, "draw").items()}
+    later = _without_draws(record) | draws
+    before, after = (_judge(each, task)[1]["nuisance_r_hat"] for each in (record, later))
+    return later if before > max(after, MAX_NUISANCE_R_HAT) else record
 
 
 def _diverges_often(record: Arrays) -> bool:
@@ -113,7 +136,7 @@ def _finished(record: Arrays, task: Task) -> bool:
     found = _judge(record, task)[1]
     done = found["converged"] and found["ess"] >= task.sampler.ess
     done |= record["seconds"] > 60 * task.sampler.minutes
-    if done or record["sweeps"] % (5 * BATCH) == 0:
+    if done or record["sweeps"] % _REVIEW == 0:
         task.progress(
             f"  {record['sweeps']} sweeps of {found['steps']:.0f} steps: ESS {found['ess']:.0f}, "
             f"r-hat {found['r_hat']:.3f} ({found['nuisance_r_hat']:.3f} for the rest), "

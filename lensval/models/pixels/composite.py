@@ -6,7 +6,6 @@ from hashlib import sha256
 from typing import Any
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from lensval.inference.diagnostics import diagnose
@@ -15,7 +14,7 @@ from lensval.io.checkpoints import Arrays
 from lensval.models import parameters
 from lensval.models.descent import draw_near, rough_widths
 from lensval.models.fit import Fit
-from lensval.models.pixels import fast, features
+from lensval.models.pixels import exact, fast, features
 from lensval.models.pixels.chains import Sampled
 from lensval.models.pixels.features import Basis
 from lensval.models.pixels.model import PixelModel, State, describe
@@ -47,7 +46,7 @@ def fit_composite(
         rays = [current.rays(state.values) for state in states]
 
     problem.add_kinematics(states[0].values)
-    if stages.sampler.method != "fast":
+    if stages.by_paper:
         stages.store = stages.store.depending_on(rest)
         states = [_within(problem.prior, state) for state in states]
         model = problem.model(states[0].values)
@@ -59,7 +58,6 @@ def fit_composite(
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     ess = stages.sampler.ess * (1 + 1 / _WEIGHTS_PER_ESS)  # since the weights' noise adds to it
     sampled = stages.sample("ray-posterior", model, [state], names, ess, features.diagnose_gaussian)
-    stages.progress("composite-posterior")
     return _sample_mass(problem, stages, basis, model, sampled, model.state(sampled.mean, state))
 
 
@@ -145,6 +143,7 @@ def _sample_mass(
     sampled: Sampled,
     state: State,
 ) -> Fit:
+    task = stages.task("composite-posterior", problem.judged)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     rows, chain = np.array([sampled.posterior.draws[n].ravel() for n in names]), sampled.diagnostics
     # The inverse of a sample's covariance is too large by this factor (Hartlap et al. 2007).
@@ -155,9 +154,16 @@ def _sample_mass(
     surrogate = features.gaussian_surrogate(
         problem.lens, prior, theta, basis, rows.mean(axis=1), covariance
     )
-    best = features.best_fit(surrogate, prior, theta)
-    ess, rng = (_WEIGHTS_PER_ESS + 1) * stages.sampler.ess, stages.rng("composite-posterior")
+    by_chain, rng = stages.sampler.method == "nuts", stages.rng(task.name)
+    best = features.best_fit(exact.widened(surrogate) if by_chain else surrogate, prior, theta)
+    ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)
+    details: dict[str, Any] = {"latents": state.white.size}
+    if by_chain:
+        sampled = exact.sample(problem.lens, prior, basis, sampled, posterior, task)
+        stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
+        details |= {"diagnostics": sampled.diagnostics}
+        return problem.fit(prior, best.optimum.theta, sampled.posterior, sampled.maps, details)
 
     draws = posterior.resampled(_CHECKED_DRAWS)
     errors = [
@@ -169,9 +175,8 @@ def _sample_mass(
     error = float(np.mean(errors))
     chain = chain | {"map_error": error, "converged": chain["converged"] and error <= MAX_MAP_ERROR}
     posterior = replace(posterior, beneath=chain)
-    details = {
+    details |= {
         "diagnostics": diagnose(posterior),
-        "latents": state.white.size,
         "imaging_key": sha256(rows.tobytes()).hexdigest(),
     }
     return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
@@ -182,7 +187,6 @@ def _map_error(
 ) -> float:
     rays = problem.rays(state.values | draw)
     linear = model.latents(_at(state, basis, rays))
-    rest = rays - (basis.amplitudes(rays) @ basis.modes).reshape(2, -1)
-    exact = eqx.tree_at(lambda m: m.linear.origin, model, jax.numpy.asarray(rest))
-    first, second = (np.asarray(describe(each, linear)[1]["model"]) for each in (model, exact))
+    true = eqx.tree_at(lambda m: m.linear.origin, model, basis.split(rays)[1])
+    first, second = (np.asarray(describe(each, linear)[1]["model"]) for each in (model, true))
     return float(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))

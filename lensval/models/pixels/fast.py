@@ -1,5 +1,6 @@
 """The default method: preconditioned L-BFGS for the stages, and NUTS in whitened coordinates."""
 
+import operator
 from dataclasses import replace
 from typing import Any
 
@@ -100,15 +101,17 @@ def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generato
     chart = Chart(model, **{name: tuned[name] for name in _CHART}, natural=True)
     fields = Blocks(tuned["diagonal"], [*map(jnp.asarray, chart.layers())], list(tuned["matrices"]))
     whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
-    target = _Target(chart, jax.device_put(whitened))
+    target = Target(chart, jax.device_put(whitened))
     states = _start(target, tuned["starts"], float(tuned["step"]), for_chains)
     warm = [(state._replace(i=state.i + _WARMUP),) for (state,) in states]
     return run_chains(model, _gibbs(target), warm, target.latents, task, mends_step=True)
 
 
-class _Target(eqx.Module):
+class Target(eqx.Module):
+    """The potential of a chain."""
+
     chart: Chart
-    whitening: Whitening
+    whitening: Any  # a `Whitening`, which may be `Pinned`
 
     def __call__(self, sites: Sites) -> Array:
         position, log_slope = self.whitening(sites["z"])
@@ -118,7 +121,7 @@ class _Target(eqx.Module):
         return latents_at(self.chart, np.asarray(_unwhiten(self.whitening, sites["z"])[0]))[0]
 
 
-_unwhiten = jax.jit(Whitening.__call__)
+_unwhiten = jax.jit(operator.call)
 
 
 @jax.jit
@@ -138,21 +141,21 @@ def _linearise(
 
 def _whitened(
     model: PixelModel, points: list[Latents], samples: int, rng: np.random.Generator
-) -> _Target:
+) -> Target:
     chart, center, gradients = _linearise(model, points, samples, rng)
     layers = chart.layers()
-    return _Target(
+    return Target(
         chart, whitening.whiten(chart.with_wall(), center, chart.bounds(), gradients, layers)
     )
 
 
-def _gibbs(target: _Target) -> Gibbs:
+def _gibbs(target: Target) -> Gibbs:
     # The step falls as dimension^(-1/4), and half a period of a whitened coordinate is enough.
     depth = round(np.log2(np.pi * len(target.whitening.center) ** 0.25))
     return Gibbs(target, (Block(("z",), _ACCEPTANCE),), _WARMUP, depth, adapt_metric=False)
 
 
-def _start(target: _Target, starts: Floats, step: float, rng: np.random.Generator) -> list[States]:
+def _start(target: Target, starts: Floats, step: float, rng: np.random.Generator) -> list[States]:
     gradients, states = Gradients(target.chart, np.asarray(target.whitening.center)), []
     for z in starts:
         position, log_slope = _unwhiten(target.whitening, z)
@@ -164,7 +167,7 @@ def _start(target: _Target, starts: Floats, step: float, rng: np.random.Generato
 
 
 def _warm_up(
-    target: _Target, starts: Floats, sweeps: int, rng: np.random.Generator
+    target: Target, starts: Floats, sweeps: int, rng: np.random.Generator
 ) -> tuple[Floats, float]:
     """Each chain's last batch, and their common step: alone, each would be a factor 2 off."""
 

@@ -52,6 +52,11 @@ class Basis(NamedTuple):
     def amplitudes(self, traced: Floats) -> Floats:
         return self.reader @ (traced - self.origin)[:, :MARKERS].ravel()
 
+    def split(self, traced: Floats) -> tuple[Floats, Floats]:
+        """The amplitudes, and the origin from which they give these rays exactly."""
+        amplitudes = self.amplitudes(traced)
+        return amplitudes, traced - (amplitudes @ self.modes).reshape(2, -1)
+
 
 def trace(model: LensModel, theta: Floats) -> Trace:
     return jax.device_get(_trace(model, np.asarray(theta)))

@@ -11,7 +11,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from lensval.inference.gibbs import Block, Gibbs, Sites
+from lensval.inference.gibbs import Block, Gibbs, Sites, value_and_gradient
 from lensval.inference.priors import Prior
 from lensval.inference.variational import variational_median
 from lensval.inference.whitening import potential
@@ -119,12 +119,7 @@ def sample(
     warmup = BATCH * max(1, round(task.sampler.paper_effort * _WARMUP / BATCH))
     gibbs = Gibbs(target, blocks, warmup, _MAX_DEPTH, adapt_metric=True)
     states = [
-        gibbs.start(sites, *_value_and_gradient(target, sites), np.asarray(1e-3), key)
+        gibbs.start(sites, *value_and_gradient(target, sites), np.asarray(1e-3), key)
         for sites, key in zip(map(target.sites, starts), _keys(rng), strict=True)
     ]
     return run_chains(model, gibbs, jax.device_get(states), target.latents, task)
-
-
-@eqx.filter_jit
-def _value_and_gradient(target: _Target, sites: Sites) -> tuple[Array, Sites]:
-    return jax.value_and_grad(target)(sites)

@@ -80,16 +80,19 @@ class Stages:
         ess: float | None = None,
         diagnose: Callable[[Posterior], dict[str, Any]] = diagnose,
     ) -> Sampled:
-        self._begin(name)
-        sampler = self.sampler.model_copy(update={"ess": ess or self.sampler.ess})
-        task = Task(name, judged, sampler, self.store, self.progress, diagnose)
+        task = self.task(name, judged, ess)._replace(diagnose=diagnose)
         starts = list(map(model.latents, states))
         if self.by_paper:
             sampled = paper.sample(model, starts, task, self.rng(name))
         else:
             sampled = fast.sample(model, starts[0], task, self.rng(name))
-        self.record(name, model.lens, sampled.maps | {"seconds": sampled.diagnostics["seconds"]})
+        self.record(name, model.lens, sampled.maps | sampled.diagnostics)
         return sampled
+
+    def task(self, name: str, judged: Collection[str], ess: float | None = None) -> Task:
+        self._begin(name)
+        sampler = self.sampler.model_copy(update={"ess": ess or self.sampler.ess})
+        return Task(name, judged, sampler, self.store, self.progress)
 
     def _begin(self, name: str) -> None:
         make_room()
