@@ -4,6 +4,7 @@ from functools import partial
 
 import paper_method
 
+from lensval.bench.device import require_gpu
 from lensval.bench.likelihoods import deflection_error, likelihood
 from lensval.bench.timing import interleaved, seconds, typical
 from lensval.numerics.backend import cache_compilations
@@ -12,6 +13,7 @@ OUR_BATCHES, PAPER_BATCHES, ROUNDS = (1, 16, 256), (1, 16), 10
 
 
 def main():
+    require_gpu()
     cache_compilations()
     rows, our_error = {}, deflection_error("composite")
     for batch in OUR_BATCHES:

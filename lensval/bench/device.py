@@ -13,11 +13,13 @@ from lensval.io import InputError
 TOLERANCE = 1e-9
 
 
-def check_gpu() -> dict[str, dict[str, Any]]:
+def require_gpu() -> None:
     if jax.default_backend() != "gpu":
-        raise InputError(
-            "--gpu needs a GPU, and JAX sees none; install jax[cuda12], or leave it out"
-        )
+        raise InputError("this needs a GPU, and JAX sees none; install jax[cuda13]")
+
+
+def check_gpu() -> dict[str, dict[str, Any]]:
+    require_gpu()
     return compare_devices(jax.devices()[0], jax.devices("cpu")[0])
 
 

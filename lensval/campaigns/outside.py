@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +15,7 @@ from lensval.campaigns.lens import LensScenario
 from lensval.campaigns.mock import mock_seeds, record_recovery
 from lensval.campaigns.run import write_scores
 from lensval.campaigns.scenario import Recovery
+from lensval.imaging import Noise
 from lensval.inference.diagnostics import weights_ess
 from lensval.io import InputError
 from lensval.io.posterior import Posterior
@@ -45,10 +47,13 @@ def export_mocks(
     truths.unlink(missing_ok=True)
     for stale in out.glob("[0-9]" * 6):
         shutil.rmtree(stale)
-    rows = []
+    rows, noise = [], Noise(scenario.instrument.sky_noise, scenario.instrument.flux_per_count)
     for index in range(count):
-        mock = simulate(scenario, mock_seeds(seed, index, scenario.period)[0])
-        write_data(mock, out / f"{index:06d}")
+        own, other = mock_seeds(seed, index, scenario.period)
+        mock = simulate(scenario, own)
+        sigma = noise.estimate(mock.observation.sigma, np.random.default_rng(other))
+        blind = mock._replace(observation=replace(mock.observation, sigma=sigma))
+        write_data(blind, out / f"{index:06d}")
         rows.append({name: mock.truth[name] for name in scenario.scored})
     facts = {
         "targets": scenario.targets,

@@ -19,6 +19,11 @@ class Noise(NamedTuple):
     def sigma(self, signal: Floats) -> Floats:
         return np.sqrt(self.sky**2 + self.flux_per_count * np.maximum(signal, 0))
 
+    def estimate(self, sigma: Floats, rng: np.random.Generator) -> Floats:
+        """`sigma` as another exposure would give it. The true one shows the noiseless signal."""
+        variance = rng.normal(sigma**2, self.flux_per_count * sigma)
+        return np.sqrt(np.maximum(variance, self.sky**2))
+
 
 def gaussian_log_likelihood(model: Array, data: ArrayLike, inverse_sigma: Array) -> Array:
     """sum log N(data; model, sigma) over the pixels. A masked pixel has inverse_sigma = 0."""

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from typer.testing import CliRunner
 
 from lensval import mass
@@ -137,6 +138,13 @@ def test_another_fitters_draws_are_scored_against_truths_that_it_never_saw(tmp_p
         for path in mocks.rglob(pattern)
     )
     assert not any(secret in texts for secret in ("987654", *(f"{h:.6f}"[:-1] for h in true)))
+    gate = load_scenario("gate")
+    sigma = simulate(gate, mock_seeds(987654, 0)[0]).observation.sigma
+    given = fits.getdata(mocks / "000000" / "noise.fits")
+    # The signal that the map implies is as noisy as the image. 10 % is over five errors of that.
+    pulls = ((given**2 - sigma**2) / gate.instrument.flux_per_count / sigma)[sigma > 0.036]
+    assert pulls.size > 1300
+    assert pulls.std() == pytest.approx(1, abs=0.1)
 
     offsets = np.tile(np.linspace(-6, 8, 400), 2)
     draws = {

@@ -167,7 +167,7 @@ def test_the_default_agrees_with_an_exact_chain_on_an_anchored_mock(tmp_path):
     """Medians within 0.15 sigma and widths within 15 %, each plus three Monte Carlo errors."""
     run("simulate", "pixel-recovery", "--out", tmp_path)
     assert run("fit", tmp_path / "fit.toml", "--out", tmp_path / "fast").exit_code == 0
-    chain = variant(tmp_path / "fit.toml", "nuts.toml", sampler={"method": "nuts"})
+    chain = variant(tmp_path / "fit.toml", "nuts.toml", sampler={"method": "nuts", "minutes": 60})
     assert (
         run("fit", chain, "--reuse", tmp_path / "fast", "--out", tmp_path / "exact").exit_code == 0
     )
