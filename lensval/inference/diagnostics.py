@@ -51,11 +51,12 @@ def agreement(posterior: Posterior) -> float:
 
 
 def effective_size(posterior: Posterior, name: str) -> float:
-    """The bulk ESS of a chain, or that of the weights combined with that of any chain beneath."""
+    """The bulk ESS of a chain or that of the weights, combined with that of any draws beneath."""
     if posterior.log_weights is None:
-        return float(array_stats.ess(posterior.draws[name], method="bulk"))
-    beneath = posterior.beneath["ess"] if posterior.beneath else np.inf
-    return 1 / (1 / weights_ess(posterior.log_weights) + 1 / beneath)
+        own = float(array_stats.ess(posterior.draws[name], method="bulk"))
+    else:
+        own = weights_ess(posterior.log_weights)
+    return 1 / (1 / own + 1 / posterior.beneath["ess"]) if posterior.beneath else own
 
 
 def diagnose(posterior: Posterior) -> dict[str, Any]:
@@ -79,6 +80,8 @@ def diagnose(posterior: Posterior) -> dict[str, Any]:
         and divergences <= MAX_DIVERGENT_FRACTION * stacked[0].size
     )
     worst = {"ess": ess, "tail_ess": tail_ess, "r_hat": r_hat, "divergences": divergences}
+    if pool := posterior.beneath:
+        return {"converged": converged and pool["converged"]} | worst | {"pool": pool}
     return {"converged": converged} | worst
 
 

@@ -77,8 +77,10 @@ class Pinned(NamedTuple):
     @classmethod
     def of(cls, free: Whitening, picks: np.ndarray) -> Self:
         own = np.asarray(free.directions)[:, picks]
-        response, root = np.linalg.pinv(own), np.linalg.inv(np.linalg.cholesky(own.T @ own))
-        arrays = picks, response @ free.directions, root, free.center[picks]
+        response = np.linalg.pinv(own) @ np.asarray(free.directions)
+        # Moved after they were drawn within their bounds, these would be cut twice.
+        response[:, np.setdiff1d(free.bounded, picks)] = 0
+        arrays = picks, response, np.linalg.inv(np.linalg.cholesky(own.T @ own)), free.center[picks]
         return cls(free, *map(jnp.asarray, arrays))
 
     def __call__(self, whitened: Array) -> tuple[Array, Array]:

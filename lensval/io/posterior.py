@@ -20,7 +20,7 @@ class Posterior:
     """Scalar quantities by name. Every array has the axes (chain, draw).
 
     Markov chains come with `diverging`. Importance draws come with `log_weights`, and a "chain" is
-    an independent run; `beneath` holds the diagnostics of any Markov chain that they rest on.
+    an independent run; `beneath` holds the diagnostics of any other draws that these rest on.
     `profiles` have a third axis, along `radii`.
     """
 

@@ -99,9 +99,9 @@ def test_a_whitened_chain_finds_a_posterior_that_a_bound_cuts_in_half(problem):
         assert_mean(draws[..., i], expected[i])
 
 
-def test_a_pinned_chain_finds_the_conditional_posterior(problem):
+def test_a_pinned_chain_finds_a_conditional_posterior_that_a_bound_cuts(problem):
     linear, mean, covariance = problem
-    bounds, picks = (np.full(3, -99), np.full(3, 99)), np.array([2, 0])
+    bounds, picks = (np.array([-99, mean[1], -99]), np.full(3, 99)), np.array([2, 0])
     free = whitening.whiten(linear, mean, bounds, random_gradients(linear, mean), LAYERS)
     moved = 2 * np.sqrt(np.diag(covariance))[picks]
     pinned = whitening.Pinned.of(free, picks)._replace(values=mean[picks] + moved)
@@ -112,9 +112,10 @@ def test_a_pinned_chain_finds_the_conditional_posterior(problem):
 
     gibbs = Gibbs(potential, (Block(("z",), 0.8),), 60, 6, False)
     draws = jax.vmap(jax.vmap(pinned))(chains(gibbs, {"z": jnp.zeros(SIZE)}, 300)["z"])[0]
-    expected = mean + covariance[:, picks] @ np.linalg.solve(
-        covariance[np.ix_(picks, picks)], moved
-    )
+    gain = np.linalg.solve(covariance[np.ix_(picks, picks)], covariance[picks])
+    uncut, with_cut = mean + moved @ gain, covariance[1] - covariance[1, picks] @ gain
+    width = np.sqrt(with_cut[1])
+    expected = uncut + with_cut / width * stats.truncnorm.mean((mean[1] - uncut[1]) / width, np.inf)
     assert np.abs(draws[..., picks] - expected[picks]).max() < 1e-9
     for i in (1, 40):
         assert_mean(np.asarray(draws[..., i]), expected[i])

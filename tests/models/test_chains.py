@@ -8,7 +8,7 @@ import pytest
 from lensval.inference.gibbs import Block, Gibbs, Sweeps
 from lensval.io.checkpoints import Checkpoints
 from lensval.io.posterior import Posterior
-from lensval.models.pixels import chains, features
+from lensval.models.pixels import chains, exact, features
 from lensval.models.pixels.model import Latents
 from lensval.models.settings import Sampler
 
@@ -84,3 +84,11 @@ def test_a_gaussians_ess_gives_its_scatter_far_from_the_chains_mean():
             sizes.append(features.diagnose_gaussian(chain))
     assert not any(found["converged"] for found in sizes)
     assert np.std(errors) == pytest.approx(np.mean([s["ess"] for s in sizes]) ** -0.5, rel=0.25)
+
+
+def test_chains_that_meet_on_a_pools_draws_tell_its_effective_size():
+    """Sticking changes nothing. 8000 draws give 1.6 %, and the limit is five times that."""
+    rng = np.random.default_rng(0)
+    weights = rng.dirichlet(np.ones(2000))
+    index = np.repeat(rng.choice(2000, (4, 2000), p=weights), 3, axis=1)
+    assert exact.pool_size(index) == pytest.approx(1 / np.sum(weights**2), rel=0.08)

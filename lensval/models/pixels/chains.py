@@ -135,6 +135,7 @@ def _finished(record: Arrays, task: Task) -> bool:
         return False
     found = _judge(record, task)[1]
     done = found["converged"] and found["ess"] >= task.sampler.ess
+    done &= 2 * record["sum/count"] >= record["draw/steps"].size  # The means begin anew at a cut.
     done |= record["seconds"] > 60 * task.sampler.minutes
     if done or record["sweeps"] % _REVIEW == 0:
         task.progress(

@@ -11,6 +11,7 @@ import numpy as np
 from lensval.inference.diagnostics import diagnose
 from lensval.inference.priors import Prior
 from lensval.io.checkpoints import Arrays
+from lensval.io.posterior import Posterior
 from lensval.models import parameters
 from lensval.models.descent import draw_near, rough_widths
 from lensval.models.fit import Fit
@@ -25,6 +26,7 @@ from lensval.models.settings import FitConfig
 from lensval.numerics.quadrature import Floats
 
 MAX_MAP_ERROR = 1.0  # the chi^2 between the images of a draw's exact and linear ray maps
+MAX_REACH = 4.0  # from the chain's mean to the posterior's, in the chain's standard deviations
 _FIRST = {"upsilon": 1.0, "kappa_s": 0.1, "r_s": 5.0, "gamma_in": 1.0, "ml_gradient": 0.0}
 _WEIGHTS_PER_ESS = 4  # so that the weights add little noise to the chain's
 _CHECKED_DRAWS, _LAPLACE_DRAWS = 16, 4000
@@ -158,35 +160,42 @@ def _sample_mass(
     best = features.best_fit(exact.widened(surrogate) if by_chain else surrogate, prior, theta)
     ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)
+    errors = _stand_in_errors(problem, model, basis, state, rows, posterior)
+    sound = errors["map_error"] <= MAX_MAP_ERROR and errors["reach"] <= MAX_REACH
+    chain = chain | errors | {"converged": chain["converged"] and sound}
+    posterior = replace(posterior, beneath=chain)
     details: dict[str, Any] = {"latents": state.white.size}
     if by_chain:
         sampled = exact.sample(problem.lens, prior, basis, sampled, posterior, task)
         stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
-        details |= {"diagnostics": sampled.diagnostics}
-        return problem.fit(prior, best.optimum.theta, sampled.posterior, sampled.maps, details)
-
-    draws = posterior.resampled(_CHECKED_DRAWS)
-    errors = [
-        _map_error(
-            problem, model, basis, state, {name: column[i] for name, column in draws.items()}
-        )
-        for i in range(_CHECKED_DRAWS)
-    ]
-    error = float(np.mean(errors))
-    chain = chain | {"map_error": error, "converged": chain["converged"] and error <= MAX_MAP_ERROR}
-    posterior = replace(posterior, beneath=chain)
-    details |= {
-        "diagnostics": diagnose(posterior),
-        "imaging_key": sha256(rows.tobytes()).hexdigest(),
-    }
+        posterior, details["diagnostics"] = sampled.posterior, sampled.diagnostics
+    else:
+        details["diagnostics"] = diagnose(posterior)
+        details["imaging_key"] = sha256(rows.tobytes()).hexdigest()
     return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
 
 
-def _map_error(
-    problem: Problem, model: PixelModel, basis: Basis, state: State, draw: dict[str, float]
-) -> float:
-    rays = problem.rays(state.values | draw)
-    linear = model.latents(_at(state, basis, rays))
-    true = eqx.tree_at(lambda m: m.linear.origin, model, basis.split(rays)[1])
-    first, second = (np.asarray(describe(each, linear)[1]["model"]) for each in (model, true))
-    return float(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))
+def _stand_in_errors(
+    problem: Problem,
+    model: PixelModel,
+    basis: Basis,
+    state: State,
+    rows: Floats,
+    posterior: Posterior,
+) -> dict[str, float]:
+    """The linear map's error at some draws, and how far they lie from the chain's `rows`."""
+    names = features.feature_names(basis, problem.lens.scene, problem.prior)
+    draws, errors, places = posterior.resampled(_CHECKED_DRAWS), [], []
+    for i in range(_CHECKED_DRAWS):
+        values = {name: column[i] for name, column in draws.items()}
+        rays = problem.rays(state.values | values)
+        at = _at(state, basis, rays)
+        true = eqx.tree_at(lambda m: m.linear.origin, model, basis.split(rays)[1])
+        first, second = (
+            np.asarray(describe(m, model.latents(at))[1]["model"]) for m in (model, true)
+        )
+        errors.append(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))
+        places.append([(at.values | values)[name] for name in names])
+    offset = np.mean(places, axis=0) - rows.mean(axis=1)
+    reach = np.sqrt(offset @ np.linalg.solve(np.cov(rows), offset))
+    return {"map_error": float(np.mean(errors)), "reach": float(reach)}

@@ -28,9 +28,9 @@ from lensval.models.pixels.model import Latents
 from lensval.models.surrogate import Surrogate
 from lensval.numerics.quadrature import Floats
 
-POOL_PER_ESS = 20  # so that the draws' own noise is slight
+POOL_PER_ESS = 20
 _JUMPS = 6  # in a sweep
-_WIDENING = 1.5
+_WIDENING = 1.3
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,22 @@ class Jumps:
         for _ in range(sweeps):
             rng, best = np.random.default_rng(np.asarray(state.rng_key)), np.inf
             for other in (index, *rng.choice(len(weights), _JUMPS, p=weights)):
-                target, rest = self.given(other)
+                target, points, rest = self.given(other)
                 value, gradient = value_and_gradient(target, state.z)
                 if float(value) + rest - best < rng.exponential():
                     index, best = np.asarray(other), float(value) + rest
+                    sites = {"index": index[None], "points": np.array([points])}
                     nuts = replace(self.nuts, potential=target)
                     state = state._replace(potential_energy=value, z_grad=gradient)
             (state,), sweep = jax.device_get(nuts.advance((state,), 1))
-            done.append(sweep._replace(positions=sweep.positions | {"index": index[None]}))
+            done.append(sweep._replace(positions=sweep.positions | sites))
         return (state, index), jax.tree.map(lambda *parts: np.concatenate(parts), *done)
 
-    def given(self, index: Any) -> tuple[Target, float]:
-        """The fields' potential under a draw's exact rays, and the rest of its -ln weight."""
+    def given(self, index: Any) -> tuple[Target, float, float]:
+        """The fields' potential under a draw's exact rays, its points' ln L, and -ln of the rest.
+
+        That rest undoes the Gaussian in the draw's weight, and the pseudo-prior in the potential.
+        """
         trace = features.trace(self.lens, self.thetas[index])
         amplitudes, origin = self.basis.split(np.stack(trace.rays))
         target = eqx.tree_at(
@@ -73,8 +77,9 @@ class Jumps:
             self.target,
             (origin, np.append(amplitudes, self.thetas[index, self.positions])),
         )
-        gaussian = self.pool.draws["log_likelihood"].flat[index] - _point_score(self.lens, trace)
-        return target, float(gaussian - amplitudes @ amplitudes / 2)
+        points = float(_point_score(self.lens, trace))
+        gaussian = self.pool.draws["log_likelihood"].flat[index] - points
+        return target, points, float(gaussian - amplitudes @ amplitudes / 2)
 
     def latents(self, sites: Sites) -> Latents:
         return self.given(sites["index"])[0].latents(sites)
@@ -108,9 +113,12 @@ def sample(
         for (state,), first in zip(modes.states, firsts, strict=True)
     ]
 
+    of_pool = diagnose(pool)
+
     def mass(chain: Posterior, names: Collection[str]) -> Posterior:
-        draws = {name: pool.draws[name].take(chain.draws["index"].astype(int)) for name in names}
-        return Posterior(draws, diverging=chain.diverging)
+        index = chain.draws["index"].astype(int)
+        draws = {name: pool.draws[name].take(index) for name in names}
+        return Posterior(draws, None, chain.diverging, of_pool | {"ess": pool_size(index)})
 
     own = task._replace(
         judged=["index"],
@@ -118,7 +126,16 @@ def sample(
         diagnose=lambda chain: diagnose(mass(chain, task.judged)),
     )
     sampled = run_chains(model, kernel, states, kernel.latents, own, mends_step=True)
-    return sampled._replace(posterior=mass(sampled.posterior, pool.draws))
+    chain, posterior = sampled.posterior.draws, mass(sampled.posterior, pool.draws)
+    posterior.draws["log_likelihood"] = chain["log_likelihood"] + chain["points"]
+    return sampled._replace(posterior=posterior)
+
+
+def pool_size(index: np.ndarray) -> float:
+    """The pool's ESS under the chains' target: 1 / the chance that two of them are on one draw."""
+    counts = np.array([np.bincount(chain, minlength=index.max() + 1) for chain in index])
+    shared = np.sum(counts.sum(axis=0) ** 2) - np.sum(counts**2)
+    return float(index.size * (index.size - index.shape[1]) / max(shared, 1))
 
 
 _point_score = eqx.filter_jit(LensModel.point_score)

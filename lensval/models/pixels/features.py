@@ -92,8 +92,8 @@ def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
 def diagnose_gaussian(features: Posterior) -> dict[str, Any]:
     """A chain's diagnostics, with the ESS that a Gaussian fitted to it is worth to a mass model.
 
-    Those lie an `offset` of standard deviations from the chain's mean, where the covariance's noise
-    adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
+    Those lie about `offset` standard deviations from the chain's mean, less their own spread. There
+    the covariance's noise adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
     """
     found = diagnose(features)
     rows = np.array([v.ravel() for n, v in features.draws.items() if n.startswith("mode_")])
