@@ -2,17 +2,22 @@
 
 If r are a problem's residuals and J their Jacobian, J^T applied to white noise has the covariance
 J^T J. Each layer whitens those samples within small tiles. The symmetric square root keeps an
-unknown near its place, so the next layer's shifted tiles take up what crossed the borders.
+unknown near its place, so the next layer's shifted tiles take up what crossed the borders. Patterns
+much larger than a tile would still be sluggish, so the softest of those are stretched apart.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.linalg
 from jax import Array
 
 from lensval.numerics.quadrature import Floats
+
+_SOFT = 96
 
 
 class Blocks(NamedTuple):
@@ -21,6 +26,8 @@ class Blocks(NamedTuple):
     scale: Array
     tiles: list[Array]  # for each layer, the indices in each tile: (tiles, size)
     matrices: list[Array]
+    soft: Array  # orthonormal rows, in the first few whitened unknowns
+    stretch: Array
 
     @classmethod
     def learn(cls, gradients: Floats, layers: Sequence[np.ndarray]) -> Self:
@@ -32,24 +39,49 @@ class Blocks(NamedTuple):
             strengths, axes = np.linalg.eigh(local @ local.mT / len(gradients))
             matrices.append(axes / np.sqrt(np.maximum(strengths, 1e-13))[:, None] @ axes.mT)
             samples[tiles] = matrices[-1] @ local
-        return cls(jnp.asarray(scale), [*map(jnp.asarray, layers)], [*map(jnp.asarray, matrices)])
+        return jax.device_put(cls(scale, list(layers), matrices, np.zeros((0, 0)), np.zeros(0)))
+
+    def stretched(self, gradients: Floats, patterns: Floats) -> Self:
+        """Whitened too in the softest sums of `patterns`: rows over the first few unknowns.
+
+        No tile may join those unknowns with the rest.
+        """
+        count, size = patterns.shape
+        padded = np.pad(patterns, ((0, 0), (0, len(self.scale) - size)))
+        whitened, pulls = self.inverse(padded)[:, :size], gradients[:, :size] @ patterns.T
+        # With no allowance for the fitted patterns, the least curvatures would come out too low.
+        curvature = pulls.T @ pulls / (len(pulls) - count)
+        strengths, axes = scipy.linalg.eigh(curvature, whitened @ whitened.T)
+        kept, spare = min(count, _SOFT), max(_SOFT - count, 0)  # One shape, for one compilation.
+        soft = np.pad(axes[:, :kept].T @ whitened, ((0, spare), (0, 0)))
+        stretch = np.pad(np.minimum(strengths[:kept], 1) ** -0.5, (0, spare), constant_values=1)
+        return self._replace(soft=jnp.asarray(soft), stretch=jnp.asarray(stretch))
 
     def __call__(self, whitened: Array) -> Array:
+        whitened = self._stretch(whitened)
         for tiles, matrices in zip(self.tiles[::-1], self.matrices[::-1], strict=True):
             whitened = _mix(whitened, tiles, matrices)
         return self.scale * whitened
 
-    def inverse(self, mapped: Array | Floats) -> Array:
-        vector = jnp.asarray(mapped) / self.scale
-        for tiles, matrices in zip(self.tiles, self.matrices, strict=True):
-            vector = _mix(vector, tiles, jnp.asarray(np.linalg.inv(matrices)))
-        return vector
+    def inverse(self, mapped: Floats) -> Floats:
+        """Along the last axis."""
+        scale, layers, matrices, soft, stretch = jax.device_get(tuple(self))
+        rows = np.asarray(mapped) / scale
+        for tiles, each in zip(layers, matrices, strict=True):
+            rows[..., tiles] = np.matvec(np.linalg.inv(each), rows[..., tiles])
+        first = rows[..., : soft.shape[1]]
+        first += (1 / stretch - 1) * (first @ soft.T) @ soft
+        return rows
 
     def transposed(self, gradient: Array) -> Array:
         gradient = self.scale * gradient
         for tiles, matrices in zip(self.tiles, self.matrices, strict=True):
             gradient = _mix(gradient, tiles, matrices)
-        return gradient
+        return self._stretch(gradient)
+
+    def _stretch(self, vector: Array) -> Array:
+        size = self.soft.shape[1]
+        return vector.at[:size].add((self.stretch - 1) * (self.soft @ vector[:size]) @ self.soft)
 
 
 def square_tiles(indices: np.ndarray, side: int, shift: int) -> np.ndarray:

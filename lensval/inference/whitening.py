@@ -6,7 +6,7 @@ them together with the fields' best response, so that it has the marginal poster
 first order, no coupling to the fields. Those need only a rough preconditioner.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -173,14 +173,9 @@ def descend(
 _forward, _backward = jax.jit(Blocks.__call__), jax.jit(Blocks.transposed)
 
 
-def respond(
-    problem: Problem, center: Floats, count: int, gradients: Floats, layers: Sequence[np.ndarray]
-) -> tuple[Floats, Blocks]:
-    """Directions of unit marginal width for `count` leading parameters, and the fields' blocks.
-
-    `gradients` are random ones, and `layers` index the fields alone.
-    """
-    fields = Blocks.learn(gradients[:, count:], layers)
+def respond(problem: Problem, center: Floats, gradients: Floats, fields: Blocks) -> Floats:
+    """Directions of unit marginal width for the leading parameters. `gradients` are random ones."""
+    count = len(center) - len(fields.scale)
     directions = np.eye(count, len(center))
     rows = gradients[:, :count].T / np.sqrt(len(gradients))
     # Conjugate gradients leave errors that a degenerate combination of directions would magnify.
@@ -189,7 +184,7 @@ def respond(
         directions, rows = stack_map(
             lambda row: _respond(problem, center, fields, row, count), directions
         )
-    return _orthonormal(directions, rows), fields
+    return _orthonormal(directions, rows)
 
 
 def whiten(
@@ -197,11 +192,11 @@ def whiten(
     center: Floats,
     bounds: tuple[Floats, Floats],
     gradients: Floats,
-    layers: Sequence[np.ndarray],
+    fields: Blocks,
 ) -> Whitening:
     """About `center`, for leading parameters with these `bounds`."""
     (low, high), count = bounds, len(bounds[0])
-    directions, fields = respond(problem, center, count, gradients, layers)
+    directions = respond(problem, center, gradients, fields)
     # Away from the centre the fields' scatter stiffens some directions, which would set the step.
     pulls = gradients @ directions.T
     stiffness, axes = np.linalg.eigh(pulls.T @ pulls / len(pulls))

@@ -14,6 +14,7 @@ from lensval.inference.gibbs import Block, Gibbs
 from lensval.inference.priors import Marginal, Prior
 from lensval.inference.quantiles import Quantiles
 from lensval.io.posterior import Posterior
+from lensval.models.pixels.source import longest_waves, wavenumbers
 
 SIDE, LEADING = 12, 3
 SIZE = LEADING + SIDE**2
@@ -44,6 +45,31 @@ def random_gradients(linear, mean):
     return whitening.Gradients(linear, mean).random(mean[None], 600, np.random.default_rng(1))
 
 
+def learned(linear, mean):
+    samples = random_gradients(linear, mean)
+    fields = Blocks.learn(samples[:, LEADING:], LAYERS)
+    return samples, fields.stretched(samples[:, LEADING:], longest_waves(SIDE, 30))
+
+
+def test_stretching_whitens_patterns_larger_than_a_tile():
+    """A rough field whose data see only its left half. On the right, long waves are nearly free."""
+    side, rng = 32, np.random.default_rng(0)
+    waves, k = longest_waves(side, side**2), np.sort(wavenumbers(side), axis=None)
+    seen = np.tile(np.arange(side) < side // 2, side)
+    precision = waves.T * (k**2 + 1e-3) @ waves + 30 * np.diag(seen)
+    gradients = rng.normal(size=(1000, side**2)) @ np.linalg.cholesky(precision).T
+    indices = np.arange(side**2).reshape(side, side)
+    tiled = Blocks.learn(gradients, [square_tiles(indices, 4, shift) for shift in (0, 2)])
+    stretched, widths = tiled.stretched(gradients, waves[:200]), []
+    for blocks in (tiled, stretched):
+        matrix = np.asarray(jax.vmap(blocks)(jnp.eye(side**2)))
+        widths.append(np.linalg.eigvalsh(matrix @ precision @ matrix.T)[[0, -1]] ** -0.5)
+    assert widths[1][0] < widths[0][0] / 1.5
+    assert widths[1][1] > 0.8 * widths[0][1]
+    np.testing.assert_allclose(stretched.inverse(matrix), np.eye(side**2), atol=1e-9)
+    np.testing.assert_allclose(stretched.transposed(jnp.asarray(k)), matrix @ k, atol=1e-9)
+
+
 def test_the_descent_reaches_the_peak_and_the_directions_have_the_marginal_widths(problem):
     linear, mean, covariance = problem
     samples = random_gradients(linear, mean)
@@ -52,7 +78,7 @@ def test_the_descent_reaches_the_peak_and_the_directions_have_the_marginal_width
     )
     peak, _ = whitening.descend(whitening.Gradients(linear, mean), 0 * mean, blocks, 600)
     assert (peak - mean) @ np.linalg.solve(covariance, peak - mean) < 0.3**2
-    directions = whitening.respond(linear, mean, LEADING, samples, LAYERS)[0][:, :LEADING]
+    directions = whitening.respond(linear, mean, *learned(linear, mean))[:, :LEADING]
     np.testing.assert_allclose(
         np.diag(directions.T @ directions), np.diag(covariance)[:LEADING], rtol=0.1
     )
@@ -81,9 +107,7 @@ def assert_mean(draws, expected):
 def test_a_whitened_chain_finds_a_posterior_that_a_bound_cuts_in_half(problem):
     linear, mean, covariance = problem
     low, width = np.array([-99, mean[1], -99]), np.sqrt(covariance[1, 1])
-    whitened = whitening.whiten(
-        linear, mean, (low, np.full(3, 99)), random_gradients(linear, mean), LAYERS
-    )
+    whitened = whitening.whiten(linear, mean, (low, np.full(3, 99)), *learned(linear, mean))
 
     def potential(sites):
         position, log_slope = whitened(sites["z"])
@@ -102,7 +126,7 @@ def test_a_whitened_chain_finds_a_posterior_that_a_bound_cuts_in_half(problem):
 def test_a_pinned_chain_finds_a_conditional_posterior_that_a_bound_cuts(problem):
     linear, mean, covariance = problem
     bounds, picks = (np.array([-99, mean[1], -99]), np.full(3, 99)), np.array([2, 0])
-    free = whitening.whiten(linear, mean, bounds, random_gradients(linear, mean), LAYERS)
+    free = whitening.whiten(linear, mean, bounds, *learned(linear, mean))
     moved = 2 * np.sqrt(np.diag(covariance))[picks]
     pinned = whitening.Pinned.of(free, picks)._replace(values=mean[picks] + moved)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.optimize import minimize
@@ -17,6 +16,7 @@ from lensval.inference.gibbs import Block, Gibbs, Sites, States
 from lensval.inference.whitening import Gradients, Whitening
 from lensval.io.checkpoints import Arrays
 from lensval.models.parameters import MATERN
+from lensval.models.pixels import source
 from lensval.models.pixels.chains import BATCH, Sampled, Task, run_chains
 from lensval.models.pixels.chart import Chart, Leverage, fit_chart, latents_at, log_spectrum
 from lensval.models.pixels.model import Latents, PixelModel
@@ -25,7 +25,7 @@ from lensval.numerics.threads import stack_map
 
 _ROUNDS, _STEPS, _TRUST = 6, 300, 0.5
 _NEAR, _SETTLED = 5000.0, 40.0  # falls of the potential in one round
-_FEW_GRADIENTS, _MANY_GRADIENTS = 256, 1600
+_FEW_GRADIENTS, _MANY_GRADIENTS, _GRADIENTS_PER_WAVE = 256, 1600, 5
 _CHAINS, _WARMUP, _ACCEPTANCE = 4, 2 * BATCH, 0.85
 _EXPLORING, _FIRST_STEP = 4 * BATCH, 0.05
 _CHART = ("share", "white", "log_power", "scale", "gain")
@@ -88,9 +88,9 @@ def laplace_draws(
     model: PixelModel, peak: Latents, count: int, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """The model's `names`, drawn from the Gaussian about the peak with the fields marginalised."""
-    chart, center, gradients = _linearise(model, [peak], _FEW_GRADIENTS, rng)
+    chart, center, gradients, fields = _linearise(model, [peak], _FEW_GRADIENTS, rng)
     leading = len(model.names)
-    directions, _ = whitening.respond(chart.with_wall(), center, leading, gradients, chart.layers())
+    directions = whitening.respond(chart.with_wall(), center, gradients, fields)
     draws = center[:leading] + rng.normal(size=(count, leading)) @ directions[:, :leading]
     return dict(zip(model.names, np.clip(draws, *chart.bounds()).T, strict=True))
 
@@ -99,7 +99,8 @@ def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generato
     for_tuning, for_chains = rng.spawn(2)
     tuned = task.store.cached(f"{task.name}-tuning", lambda: _tune(model, peak, for_tuning))
     chart = Chart(model, **{name: tuned[name] for name in _CHART}, natural=True)
-    fields = Blocks(tuned["diagonal"], [*map(jnp.asarray, chart.layers())], list(tuned["matrices"]))
+    tiles, matrices = chart.layers(), list(tuned["matrices"])
+    fields = Blocks(tuned["diagonal"], tiles, matrices, tuned["soft"], tuned["stretch"])
     whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
     target = Target(chart, jax.device_put(whitened))
     states = _start(target, tuned["starts"], float(tuned["step"]), for_chains)
@@ -131,21 +132,23 @@ def _pull_back(whitened: Whitening, z: Any, gradient: Array) -> Array:
 
 def _linearise(
     model: PixelModel, points: list[Latents], samples: int, rng: np.random.Generator
-) -> tuple[Chart, Floats, Floats]:
-    """A natural chart, the mean of `points` in it, and random gradients at them."""
+) -> tuple[Chart, Floats, Floats, Blocks]:
+    """A natural chart, the mean of `points` in it, random gradients at them, and their blocks."""
     chart = replace(fit_chart(model, points, rng)[0], natural=True)
     positions = np.stack([chart.position(point) for point in points])
     gradients = Gradients(chart.with_wall(), positions[0]).random(positions, samples, rng)
-    return chart, positions.mean(axis=0), gradients
+    of_fields = gradients[:, len(model.names) :]
+    waves = source.longest_waves(model.grid.size, samples // _GRADIENTS_PER_WAVE)
+    fields = Blocks.learn(of_fields, chart.layers()).stretched(of_fields, waves)
+    return chart, positions.mean(axis=0), gradients, fields
 
 
 def _whitened(
     model: PixelModel, points: list[Latents], samples: int, rng: np.random.Generator
 ) -> Target:
-    chart, center, gradients = _linearise(model, points, samples, rng)
-    layers = chart.layers()
+    chart, center, gradients, fields = _linearise(model, points, samples, rng)
     return Target(
-        chart, whitening.whiten(chart.with_wall(), center, chart.bounds(), gradients, layers)
+        chart, whitening.whiten(chart.with_wall(), center, chart.bounds(), gradients, fields)
     )
 
 
@@ -181,22 +184,27 @@ def _warm_up(
 
 
 def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
-    """Whiten about the peak, let the chains find the typical set, and whiten again about that.
+    """Whiten about the peak, and then about the chains, until the source's power stays there.
 
-    They go on from where they were, since the source's power takes 100 sweeps to leave the peak's.
+    It starts far too low, and much of the source goes dark as it rises.
     """
-    target = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng)
-    starts = rng.normal(size=(_CHAINS, len(target.whitening.center)))
-    draws, _ = _warm_up(target, starts, _EXPLORING, rng)
-    points = [jax.device_get(target.latents({"z": z})) for z in np.concatenate(draws[:, 1::2])]
-    tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
-    ends = points[BATCH // 2 - 1 :: BATCH // 2]
-    starts = np.array([tuned.whitening.rough_inverse(tuned.chart.position(end)) for end in ends])
-    draws, step = _warm_up(tuned, starts, _WARMUP, rng)
+    tuned = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng)
+    starts = rng.normal(size=(_CHAINS, len(tuned.whitening.center)))
+    draws, step = _warm_up(tuned, starts, _EXPLORING, rng)
+    for again in range(_ROUNDS):
+        points = [jax.device_get(tuned.latents({"z": z})) for z in np.concatenate(draws[:, 1::2])]
+        power = np.array([log_spectrum(model, point.normals).mean() for point in points])
+        if again and abs(power.mean() - tuned.chart.log_power.mean()) <= power.std() + 1e-9:
+            break
+        tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
+        ends = map(tuned.chart.position, points[BATCH // 2 - 1 :: BATCH // 2])
+        starts = np.array([tuned.whitening.rough_inverse(end) for end in ends])
+        draws, step = _warm_up(tuned, starts, _WARMUP, rng)
     fields = tuned.whitening.fields
     return (
         {name: getattr(tuned.chart, name) for name in _CHART}
         | {name: getattr(tuned.whitening, name) for name in _WHITENING}
         | {"diagonal": fields.scale, "matrices": np.stack(fields.matrices)}
+        | {"soft": fields.soft, "stretch": fields.stretch}
         | {"starts": draws[:, -1], "step": step}
     )

@@ -35,6 +35,12 @@ def wavenumbers(size: int) -> Floats:
     return np.hypot(axis, axis[:, None])
 
 
+def longest_waves(size: int, count: int) -> Floats:
+    """Up to `count` orthonormal rows over the pixels."""
+    rows, columns = np.divmod(wavenumbers(size).argsort(axis=None, stable=True)[:count], size)
+    return (hartley(size)[rows, :, None] * hartley(size)[columns, None]).reshape(len(rows), -1)
+
+
 def log_power(values: Values, size: int) -> Array:
     """ln P(k) for P ~ (2 n / rho^2 + k^2)^-(n + 1), normalised by its value at `PIVOT`.
 
