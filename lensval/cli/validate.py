@@ -53,8 +53,6 @@ def _print_verdict(summary: dict[str, Any]) -> None:
 
     console = Console(highlight=False)
     print_records([Record(**record) for record in summary["checks"]])
-    if summary["checks"] and not summary["crosscheck"]:
-        typer.echo("The cross-check did not run, because lenstronomy is not installed.")
     if summary["cases"]:
         targets = Table(
             "Case",
@@ -85,6 +83,8 @@ def _print_verdict(summary: dict[str, Any]) -> None:
             status = "[green]pass" if row["passed"] else "[red]fail"
             rules.add_row(row["test"], status, _number(row["value"], ".4g"), row["rule"])
         console.print("", targets, "", rules, "")
+    if summary["checks"] and not summary["crosscheck"]:
+        typer.echo("The cross-check did not run, because lenstronomy is not installed.")
     if "anchored" not in summary["cases"]:
         typer.echo("The recovery was not judged, because the anchored case did not run.")
     console.print("Validation " + ("[green]passed." if summary["passed"] else "[red]failed."))

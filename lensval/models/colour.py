@@ -11,9 +11,10 @@ from lensval.io import InputError
 from lensval.io.checkpoints import Checkpoints
 from lensval.io.images import write_images
 from lensval.io.posterior import POSTERIOR, read_posterior
-from lensval.io.results import claim_folder, write_summary
+from lensval.io.results import claim_folder, fitting_versions, write_summary
 from lensval.models import parameters
 from lensval.models.derived import RADII, light_profile
+from lensval.models.pixels.pipeline import STAGES, posterior_settings
 from lensval.models.pixels.second_band import DRAWS, fit_second_band
 from lensval.models.pixels.stages import Stages
 from lensval.models.reading import read_fit
@@ -41,8 +42,11 @@ def run_second_band(
         raise InputError(f'{path}: a second band needs sampler.method = "fast"')
     record = fit_record(config, observation, seed)
     claim_folder(out, "colour", record, force)
-    stages = Stages(config.sampler, seed, Checkpoints(None), progress)
-    draws, maps = fit_second_band(first, config, observation, stages)
+    store = Checkpoints(out / STAGES).depending_on(
+        [posterior_settings(config), observation.digest, seed, first.values, fitting_versions()]
+    )
+    stages = Stages(config.sampler, seed, store, progress)
+    draws, maps, diagnostics = fit_second_band(first, config, observation, stages)
     earlier = first.values | read_posterior(fit / POSTERIOR).resampled(DRAWS)
     ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
     calibrated = None not in (ours, theirs)
@@ -55,6 +59,7 @@ def run_second_band(
         "radius": RADII[shown],
         "colour": np.quantile(colour[:, shown], CENTRAL_68, axis=0),
         "calibrated": calibrated,
+        "diagnostics": diagnostics,
         "image": {
             "chi_square": stages.rows[-1]["chi_square"],
             "pixels": observation.used.sum(),
@@ -65,7 +70,13 @@ def run_second_band(
     }
     if not first.summary["passed"]:
         progress(f"The fit in {fit} FAILED, so this colour fails with it.")
-    passed = first.summary["passed"] and np.isfinite(results["colour"]).all()
+    if not diagnostics["converged"]:
+        progress("NOT CONVERGED. Raise sampler.minutes and pass --force, which resumes the chains.")
+    passed = (
+        first.summary["passed"]
+        and diagnostics["converged"]
+        and np.isfinite(results["colour"]).all()
+    )
     seconds = perf_counter() - start
     write_summary(
         out, "colour", passed=passed, seconds=seconds, seed=seed, configuration=record, **results

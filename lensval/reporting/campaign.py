@@ -85,7 +85,7 @@ def _ranks(quantities: dict[str, Estimates], level: float) -> Figure:
         axes.fill_between(ECDF_POINTS, low, high, color="0.88")
         axes.plot(ECDF_POINTS, excess, ".-", color=COLOURS[0])
         axes.set(xlim=(0, 1))
-    figure.supxlabel("rank of the truth among the draws")
+    figure.supxlabel("rank of the truth")
     figure.supylabel("ECDF - uniform")
     return figure
 

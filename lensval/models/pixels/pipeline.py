@@ -1,5 +1,6 @@
 """The stages from the raw image to the EPL posterior, and on to the composite one."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,9 +18,10 @@ from lensval.models.fit import Fit
 from lensval.models.model import series_accuracy
 from lensval.models.observation import Observation
 from lensval.models.pixels.composite import fit_composite
+from lensval.models.pixels.model import PixelModel
 from lensval.models.pixels.problem import Problem
 from lensval.models.pixels.stages import Stages, unpack
-from lensval.models.pixels.start import parametric_stage, stored_arcs
+from lensval.models.pixels.start import outer_centres, parametric_stage, stored_arcs
 from lensval.models.priors import known_light
 from lensval.models.psf_error import with_psf_error
 from lensval.models.sampling import Progress
@@ -47,7 +49,9 @@ def fit_pixels(
     """Stages are stored in `folder`, and taken from there or `earlier` if they still hold."""
     baseline = _baseline(config)
     store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
-    store = store.depending_on([_settings(baseline), observation.digest, seed, fitting_versions()])
+    store = store.depending_on(
+        [posterior_settings(baseline), observation.digest, seed, fitting_versions()]
+    )
     stages = Stages(config.sampler, seed, store, progress)
     corrects, given = config.model.psf_correction, observation
     if corrects:
@@ -64,10 +68,13 @@ def fit_pixels(
     )
     states = stages.optimise("pixel-source", model, states, adapt_spectrum=not corrects)
     problem, alpha = Problem(baseline, observation, arcs, accuracy), None
+
+    def centred(held: Collection[str] = ()) -> PixelModel:
+        pinned = outer_centres(config, states[0].values)
+        return problem.model(states[0].values | pinned, [*held, *pinned], corrects)
+
     if corrects:
-        states = stages.optimise(
-            "psf-correction", problem.model(states[0].values, (), True), states
-        )
+        states = stages.optimise("psf-correction", centred(), states)
     if config.data.fit_psf_error:
         corrected = replace(observation, psf=observation.psf * np.exp(states[0].correction))
         quasars = np.array(problem.lens.scene.quasars(states[0].values))
@@ -75,8 +82,7 @@ def fit_pixels(
         observation = replace(observation, sigma=noisier.sigma)
         problem = Problem(baseline, observation, arcs, accuracy)
     if config.data.fit_psf_error or corrects or not known_light(config):
-        model = problem.model(states[0].values, (), corrects)
-        states = stages.optimise("psf-noise", model, states, adapt_spectrum=True)
+        states = stages.optimise("psf-noise", centred(), states, adapt_spectrum=True)
 
     fit = None
     # The composite model takes only the lens light and the PSF from this posterior.
@@ -84,11 +90,9 @@ def fit_pixels(
         if baseline.kinematics:
             problem.add_kinematics(states[0].values)
             stages.store = stages.store.depending_on(_spectra(observation))
-        model = problem.model(
-            states[0].values, parameters.inner_light_names(config.model), corrects
-        )
+        model = centred(parameters.inner_light_names(config.model))
         sampled = stages.sample("epl-posterior", model, states, problem.judged)
-        fit = problem.fit_of_chain(model, sampled, states[0])
+        fit = problem.fit_of_chain(model, sampled, model.state(sampled.mean, states[0]))
         ends = sampled.last if stages.by_paper else [sampled.mean]
         states = [model.state(latents, states[0]) for latents in ends]
         observation = replace(observation, psf=sampled.maps["psf"])
@@ -98,7 +102,7 @@ def fit_pixels(
         # Known light could do with fewer rays, but the arcs are laid out on these.
         same_rays = config.model.revised(supersampling=problem.lens.scene.camera.supersampling)
         final = config.model_copy(update={"model": same_rays, "priors": config.priors | light})
-        imaging, rest = _settings(config), _spectra(observation)
+        imaging, rest = posterior_settings(config), _spectra(observation)
         rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
         rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]
         stages.store = stages.store.depending_on([imaging, light, observation.digest])
@@ -129,7 +133,7 @@ def _baseline(config: FitConfig) -> FitConfig:
     return config.model_copy(update=unused | {"model": settings, "priors": priors | fixed})
 
 
-def _settings(config: FitConfig) -> dict[str, Any]:
+def posterior_settings(config: FitConfig) -> dict[str, Any]:
     """All that decides a posterior. The data's digest stands for the files."""
     settings = config.model_dump(mode="json", exclude=_NOT_OF_THE_POSTERIOR)
     settings["sampler"]["method"] = config.sampler.method == "paper"

@@ -11,7 +11,6 @@ from lensval.imaging import kernels
 from lensval.models import parameters
 from lensval.models.model import LensModel
 from lensval.models.observation import Observation
-from lensval.models.pixels import fast
 from lensval.models.pixels.arcs import MARKERS, find_mask, lay_out
 from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.pixels.stages import Stages
@@ -30,8 +29,8 @@ DRAWS = 400
 
 def fit_second_band(
     first: StoredFit, config: FitConfig, observation: Observation, stages: Stages
-) -> tuple[dict[str, Any], dict[str, Floats]]:
-    """Laplace draws of the light's parameters, and maps. The quasars register the two frames."""
+) -> tuple[dict[str, Any], dict[str, Floats], dict[str, Any]]:
+    """Draws of the light's parameters, maps and diagnostics. The quasars register the frames."""
     observation = replace(observation, psf=kernels.filled(observation.psf))
     prior = build_prior(config, observation)
     lens = LensModel(config, observation, prior, mass.Accuracy(0.1, 0.5))
@@ -97,8 +96,8 @@ def fit_second_band(
         state, last = state._replace(values=registered(state.values, inner)), "psf" in name
         current = model(state.values, last)
         (state,) = stages.optimise(name, current, [state], adapt_spectrum=last)
-    draws = fast.laplace_draws(current, current.latents(state), DRAWS, stages.rng("draws"))
-    return state.values | draws, {
-        "model": stages.image,
-        "source": stages.maps["source psf-correction"],
-    }
+    # At the peak the source has a floor, to fit the noise with, which it takes from the lens light.
+    radial = [n for n in light if n in free and not n.startswith(("light_e", "light_center"))]
+    sampled = stages.sample("posterior", current, [state], radial)
+    maps = {name: sampled.maps[name] for name in ("model", "source")}
+    return state.values | sampled.posterior.resampled(DRAWS), maps, sampled.diagnostics

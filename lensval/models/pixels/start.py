@@ -1,5 +1,6 @@
 """The parametric stage, and the first pixel source, which is its Sersic host."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -75,6 +76,21 @@ def _tidy_light(prior: Prior, values: dict[str, float]) -> dict[str, float]:
         elif name.startswith(("light_center_x_", "light_center_y_")):
             tidy[name] = float(np.clip(values[name.rpartition("_")[0] + "_1"], *marginal.limits))
     return tidy
+
+
+def outer_centres(config: FitConfig, values: Mapping[str, float]) -> dict[str, float]:
+    """The two outer Gaussians at the others' centroid, unless their centres have priors.
+
+    Left free, they trade light with the source, and the stars that follow them fit no lens.
+    """
+    count = config.model.gaussians if config.model.lens_light == "mge" else 0
+    inner, pinned = range(1, count - 1), {}
+    for axis in "xy" if inner else "":
+        centres = [values[f"light_center_{axis}_{i}"] for i in inner]
+        fluxes = [values[f"light_flux_{i}"] + 1e-30 for i in inner]
+        outer = (f"light_center_{axis}_{i}" for i in (count - 1, count))
+        pinned |= dict.fromkeys(outer, float(np.average(centres, weights=fluxes)))
+    return {name: value for name, value in pinned.items() if name not in config.priors}
 
 
 def host_on_grid(values: parameters.Values, arcs: Arcs, traced: Floats) -> Floats:
