@@ -39,7 +39,7 @@ class Blocks(NamedTuple):
             strengths, axes = np.linalg.eigh(local @ local.mT / len(gradients))
             matrices.append(axes / np.sqrt(np.maximum(strengths, 1e-13))[:, None] @ axes.mT)
             samples[tiles] = matrices[-1] @ local
-        return jax.device_put(cls(scale, list(layers), matrices, np.zeros((0, 0)), np.zeros(0)))
+        return cls(*jax.device_put((scale, list(layers), matrices, np.zeros((0, 0)), np.zeros(0))))
 
     def stretched(self, gradients: Floats, patterns: Floats) -> Self:
         """Whitened too in the softest sums of `patterns`: rows over the first few unknowns.

@@ -81,7 +81,7 @@ def test_a_gaussians_ess_gives_its_scatter_far_from_the_chains_mean():
         errors.append(np.polyfit(rows[1], rows[0], 1)[1])
         if trial < 10:
             chain = Posterior({f"mode_{i}": row.reshape(4, -1) for i, row in enumerate(rows)})
-            sizes.append(features.diagnose_gaussian(chain))
+            sizes.append(features.diagnose_gaussian(np.zeros(2), chain))
     assert not any(found["converged"] for found in sizes)
     assert np.std(errors) == pytest.approx(np.mean([s["ess"] for s in sizes]) ** -0.5, rel=0.25)
 

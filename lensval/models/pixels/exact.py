@@ -77,9 +77,10 @@ class Jumps:
             self.target,
             (origin, np.append(amplitudes, self.thetas[index, self.positions])),
         )
+        tilt = np.asarray(target.chart.model.linear.tilt)
         points = float(_point_score(self.lens, trace))
         gaussian = self.pool.draws["log_likelihood"].flat[index] - points
-        return target, points, float(gaussian - amplitudes @ amplitudes / 2)
+        return target, points, float(gaussian - np.sum((amplitudes - tilt) ** 2) / 2)
 
     def latents(self, sites: Sites) -> Latents:
         return self.given(sites["index"])[0].latents(sites)

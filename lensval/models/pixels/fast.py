@@ -1,6 +1,7 @@
 """The default method: preconditioned L-BFGS for the stages, and NUTS in whitened coordinates."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +31,12 @@ _CHAINS, _WARMUP, _ACCEPTANCE = 4, 2 * BATCH, 0.85
 _EXPLORING, _FIRST_STEP = 4 * BATCH, 0.05
 _CHART = ("share", "white", "log_power", "scale", "gain")
 _WHITENING = ("center", "directions", "bounded", "low", "high")
+
+# From the mean and covariance of a model's `names`: the next tilt of its modes, the amplitudes that
+# this aims the chains at, and whether they were there already.
+type Steer = Callable[
+    [PixelModel, Floats, Floats, np.random.Generator], tuple[Floats, Floats, bool]
+]
 
 
 def optimise(
@@ -96,14 +103,27 @@ def laplace_draws(
 
 
 def sample(model: PixelModel, peak: Latents, task: Task, rng: np.random.Generator) -> Sampled:
-    for_tuning, for_chains = rng.spawn(2)
-    tuned = task.store.cached(f"{task.name}-tuning", lambda: _tune(model, peak, for_tuning))
+    return run(model, tune(model, peak, task, rng), task, rng)
+
+
+def tune(
+    model: PixelModel,
+    peak: Latents,
+    task: Task,
+    rng: np.random.Generator,
+    steer: Steer | None = None,
+) -> Arrays:
+    (own,) = rng.spawn(1)  # Whether or not this is stored, `rng` goes on alike.
+    return task.store.cached(f"{task.name}-tuning", lambda: _tune(model, peak, own, steer))
+
+
+def run(model: PixelModel, tuned: Arrays, task: Task, rng: np.random.Generator) -> Sampled:
     chart = Chart(model, **{name: tuned[name] for name in _CHART}, natural=True)
-    tiles, matrices = chart.layers(), list(tuned["matrices"])
+    tiles, matrices = jax.device_put(chart.layers()), list(tuned["matrices"])
     fields = Blocks(tuned["diagonal"], tiles, matrices, tuned["soft"], tuned["stretch"])
     whitened = Whitening(**{name: tuned[name] for name in _WHITENING}, fields=fields)
     target = Target(chart, jax.device_put(whitened))
-    states = _start(target, tuned["starts"], float(tuned["step"]), for_chains)
+    states = _start(target, tuned["starts"], float(tuned["step"]), *rng.spawn(1))
     warm = [(state._replace(i=state.i + _WARMUP),) for (state,) in states]
     return run_chains(model, _gibbs(target), warm, target.latents, task, mends_step=True)
 
@@ -183,18 +203,28 @@ def _warm_up(
     return draws, float(np.exp(np.log(steps).mean()))
 
 
-def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
+def _tune(
+    model: PixelModel, peak: Latents, rng: np.random.Generator, steer: Steer | None
+) -> Arrays:
     """Whiten about the peak, and then about the chains, until the source's power stays there.
 
     It starts far too low, and much of the source goes dark as it rises.
     """
-    tuned = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng)
+    tuned, steering = _whitened(model, [peak], 2 * _FEW_GRADIENTS, rng), {}
     starts = rng.normal(size=(_CHAINS, len(tuned.whitening.center)))
     draws, step = _warm_up(tuned, starts, _EXPLORING, rng)
     for again in range(_ROUNDS):
         points = [jax.device_get(tuned.latents({"z": z})) for z in np.concatenate(draws[:, 1::2])]
         power = np.array([log_spectrum(model, point.normals).mean() for point in points])
-        if again and abs(power.mean() - tuned.chart.log_power.mean()) <= power.std() + 1e-9:
+        settled = again and abs(power.mean() - tuned.chart.log_power.mean()) <= power.std() + 1e-9
+        if steer:
+            count = len(model.names)
+            rows = [_unwhiten(tuned.whitening, z)[0][:count] for z in np.concatenate(draws)]
+            spread = np.asarray(tuned.whitening.directions)[:, :count]
+            tilt, aim, arrived = steer(model, np.mean(rows, axis=0), spread.T @ spread, rng)
+            model, settled = model.tilted(tilt), settled and arrived
+            steering = {"tilt": tilt, "aim": aim}
+        if settled:
             break
         tuned = _whitened(model, points, _MANY_GRADIENTS, rng)
         ends = map(tuned.chart.position, points[BATCH // 2 - 1 :: BATCH // 2])
@@ -207,4 +237,5 @@ def _tune(model: PixelModel, peak: Latents, rng: np.random.Generator) -> Arrays:
         | {"diagonal": fields.scale, "matrices": np.stack(fields.matrices)}
         | {"soft": fields.soft, "stretch": fields.stretch}
         | {"starts": draws[:, -1], "step": step}
+        | steering
     )

@@ -28,7 +28,6 @@ from lensval.models.pixels.model import LinearRays
 from lensval.models.sampling import adapt_runs, build_ridge
 from lensval.models.scene import Scene, Trace
 from lensval.models.surrogate import Surrogate
-from lensval.numerics.arrays import floats
 from lensval.numerics.quadrature import Floats
 from lensval.numerics.threads import map_batches, stack_map
 
@@ -47,7 +46,7 @@ class Basis(NamedTuple):
 
     @property
     def rays(self) -> LinearRays:
-        return LinearRays(floats(self.origin), floats(self.modes))
+        return LinearRays.of(self.origin, self.modes)
 
     def amplitudes(self, traced: Floats) -> Floats:
         return self.reader @ (traced - self.origin)[:, :MARKERS].ravel()
@@ -56,6 +55,14 @@ class Basis(NamedTuple):
         """The amplitudes, and the origin from which they give these rays exactly."""
         amplitudes = self.amplitudes(traced)
         return amplitudes, traced - (amplitudes @ self.modes).reshape(2, -1)
+
+
+class Gaussian(NamedTuple):
+    """Of the `feature_names`, under a pseudo-prior whose mean is `tilt`."""
+
+    mean: Floats
+    covariance: Floats
+    tilt: Floats
 
 
 def trace(model: LensModel, theta: Floats) -> Trace:
@@ -67,9 +74,13 @@ def _trace(model: LensModel, theta: Any) -> Trace:
     return model.scene.trace(model.values(theta), model.scene.rays)
 
 
+def ray_maps(model: LensModel, thetas: Floats) -> Floats:
+    return stack_map(lambda theta: np.stack(trace(model, theta).rays), thetas)
+
+
 def find_basis(model: LensModel, thetas: Floats) -> Basis:
     """The principal components of these models' ray maps."""
-    maps = stack_map(lambda theta: np.stack(trace(model, theta).rays), thetas)
+    maps = ray_maps(model, thetas)
     origin = maps.mean(axis=0)
     maps -= origin
     scores, sizes, axes = np.linalg.svd(
@@ -89,16 +100,15 @@ def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
     ]
 
 
-def diagnose_gaussian(features: Posterior) -> dict[str, Any]:
+def diagnose_gaussian(aim: Floats, features: Posterior) -> dict[str, Any]:
     """A chain's diagnostics, with the ESS that a Gaussian fitted to it is worth to a mass model.
 
-    Those lie about `offset` standard deviations from the chain's mean, less their own spread. There
-    the covariance's noise adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
+    Those have amplitudes near `aim`, `offset` standard deviations from the chain's mean. There the
+    covariance's noise adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
     """
     found = diagnose(features)
     rows = np.array([v.ravel() for n, v in features.draws.items() if n.startswith("mode_")])
-    mean, spread = rows.mean(axis=1), np.cov(rows) + np.eye(len(rows)) / _WIDENING**2
-    offset = float(np.sqrt(mean @ np.linalg.solve(spread, mean)))
+    offset = distance(aim - rows.mean(axis=1), np.cov(rows))
     ess = 1 / (1 / found["ess"] + offset**2 / found["tail_ess"])
     return found | {
         "converged": found["converged"] and ess >= MIN_ESS,
@@ -107,16 +117,21 @@ def diagnose_gaussian(features: Posterior) -> dict[str, Any]:
     }
 
 
+def distance(offset: Floats, covariance: Floats) -> float:
+    """In standard deviations."""
+    return float(np.sqrt(offset @ np.linalg.solve(covariance, offset)))
+
+
 def gaussian_surrogate(
-    model: LensModel, prior: Prior, theta: Floats, basis: Basis, mean: Floats, covariance: Floats
+    model: LensModel, prior: Prior, theta: Floats, basis: Basis, gaussian: Gaussian
 ) -> Surrogate:
-    """From the mean and covariance of the `feature_names` under the pseudo-prior."""
     count, names = len(basis.modes), feature_names(basis, model.scene, prior)
+    mean, covariance, tilt = gaussian
     spread, pseudo = np.linalg.cholesky(covariance), np.eye(count, len(mean))
     strengths, axes = np.linalg.eigh(np.eye(len(mean)) - (pseudo @ spread).T @ (pseudo @ spread))
     strengths = np.sqrt(np.maximum(strengths, _LEAST_PRECISION))
     root = (axes * strengths).T @ np.linalg.inv(spread)
-    target = root @ mean + axes.T @ (pseudo @ spread).T @ mean[:count] / strengths
+    target = root @ mean + axes.T @ (pseudo @ spread).T @ (mean[:count] - tilt) / strengths
     of_markers, of_theta = root[:, :count] @ basis.reader, np.zeros((len(root), len(theta)))
     of_theta[:, prior.index(*names[count:])] = root[:, count:]
     target += of_markers @ basis.origin[:, :MARKERS].ravel()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -47,10 +47,15 @@ class Latents(NamedTuple):
 
 
 class LinearRays(NamedTuple):
-    """A ray map that is `origin` plus standard normal amplitudes times `modes`."""
+    """A ray map that is `origin` plus amplitudes times `modes`. Their prior is N(`tilt`, 1)."""
 
     origin: Array  # (2, rays)
     modes: Array  # (modes, 2 x rays)
+    tilt: Array
+
+    @classmethod
+    def of(cls, origin: Any, modes: Any) -> Self:
+        return cls(floats(origin), floats(modes), jnp.zeros(len(modes)))
 
 
 class Picture(NamedTuple):
@@ -124,6 +129,9 @@ class PixelModel(Module):
         """For a metric, which must foresee the curvature of a dark pixel that lights up."""
         return eqx.tree_at(lambda model: model.wall, self, jnp.asarray(_WALL))
 
+    def tilted(self, tilt: Floats) -> PixelModel:
+        return eqx.tree_at(lambda model: model.linear.tilt, self, floats(tilt))
+
     def latents(self, state: State) -> Latents:
         normals = self.quantiles.normals(np.array([state.values[name] for name in self.free]))
         amplitudes = [state.values.get(name, 0.0) for name in self.names[len(self.free) :]]
@@ -173,6 +181,8 @@ class PixelModel(Module):
         points = jnp.zeros(0) if trace is None else self.lens.point_residuals(trace)
         pixels = (image - self.lens.image) * self.lens.inverse_sigma
         log_prior = self.favours_smooth * source.log_smoothness_prior(values)
+        if self.linear:
+            log_prior += latents.normals[len(self.free) :] @ self.linear.tilt
         return (pixels, points, self._drift(psf), *latents), log_prior
 
     def log_likelihood(self, picture: Picture) -> Array:

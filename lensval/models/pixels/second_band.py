@@ -82,8 +82,7 @@ def fit_second_band(
 
     def model(values: dict[str, float], last: bool) -> PixelModel:
         rays = traced(lens.scene.rays.xy, values)
-        origin = floats(marker_frame(*rays[:, :MARKERS])(*rays))
-        fixed = LinearRays(origin, floats(np.zeros((0, rays.size))))
+        fixed = LinearRays.of(marker_frame(*rays[:, :MARKERS])(*rays), np.zeros((0, rays.size)))
         corrects = last and config.model.psf_correction
         return PixelModel(
             lens if last else wary, observation, arcs, prior, values, free, corrects, fixed

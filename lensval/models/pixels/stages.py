@@ -9,9 +9,7 @@ from zlib import crc32
 import jax
 import numpy as np
 
-from lensval.inference.diagnostics import diagnose
 from lensval.io.checkpoints import Arrays, Checkpoints
-from lensval.io.posterior import Posterior
 from lensval.models.pixels import fast, paper
 from lensval.models.pixels.chains import Sampled, Task
 from lensval.models.pixels.model import PixelModel, State, describe
@@ -77,10 +75,8 @@ class Stages:
         model: PixelModel,
         states: list[State],
         judged: Collection[str],
-        ess: float | None = None,
-        diagnose: Callable[[Posterior], dict[str, Any]] = diagnose,
     ) -> Sampled:
-        task = self.task(name, judged, ess)._replace(diagnose=diagnose)
+        task = self.task(name, judged)
         starts = list(map(model.latents, states))
         if self.by_paper:
             sampled = paper.sample(model, starts, task, self.rng(name))

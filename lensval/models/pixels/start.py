@@ -84,7 +84,7 @@ def outer_centres(config: FitConfig, values: Mapping[str, float]) -> dict[str, f
     Left free, they trade light with the source, and the stars that follow them fit no lens.
     """
     count = config.model.gaussians if config.model.lens_light == "mge" else 0
-    inner, pinned = range(1, count - 1), {}
+    inner, pinned = range(1, count - 1), dict[str, float]()
     for axis in "xy" if inner else "":
         centres = [values[f"light_center_{axis}_{i}"] for i in inner]
         fluxes = [values[f"light_flux_{i}"] + 1e-30 for i in inner]
