@@ -70,6 +70,8 @@ def fit(
             f"{points['chi_square']:.0f} on {points['count']}. Check the labels, the delays' signs "
             "and model.astrometric_error."
         )
+    if "epl" in results and not results["epl"]["diagnostics"]["converged"]:
+        typer.echo("THE EPL STAGE, which fixed the lens light and the PSF, HAS NOT CONVERGED.")
     typer.echo("Converged." if results["diagnostics"]["converged"] else "NOT CONVERGED.")
     finish(out)
 
