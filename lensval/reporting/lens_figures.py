@@ -35,7 +35,7 @@ def show(
     bar = axes.figure.colorbar(drawn, shrink=0.75)
     if isinstance(norm, AsinhNorm):
         # Decades within the linear part would print on top of each other.
-        decades = np.arange(np.ceil(np.log10(norm.linear_width)), np.log10(image.max()))
+        decades = np.arange(np.ceil(np.log10(norm.linear_width)), np.log10(np.nanmax(image)))
         bar.set_ticks([0, *10**decades])
 
 
