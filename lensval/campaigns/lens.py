@@ -113,7 +113,10 @@ class LensScenario(Scenario, scenario.Scenario):
         if {"H0", "r_s"} <= draws.keys():
             notes["H0_r_s_correlation"] = np.corrcoef(draws["H0"], np.log(draws["r_s"]))[0, 1]
         deviations = self.prior_deviations()
-        return Recovery(truth, draws, deviations, found["ess"], complaint(found), notes)
+        problem = complaint(found) or (
+            complaint(fit.baseline.diagnostics) if fit.baseline else None
+        )
+        return Recovery(truth, draws, deviations, found["ess"], problem, notes)
 
     def _selected(self, fit: Fit) -> tuple[Posterior, dict[str, Any]]:
         """The posterior under the truths' own prior, which is a selected one; and diagnostics."""
