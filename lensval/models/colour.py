@@ -8,13 +8,12 @@ import jax
 import numpy as np
 
 from lensval.io import InputError
-from lensval.io.checkpoints import Checkpoints
 from lensval.io.images import write_images
 from lensval.io.posterior import POSTERIOR, read_posterior
-from lensval.io.results import claim_folder, fitting_versions, write_summary
+from lensval.io.results import claim_folder, write_summary
 from lensval.models import parameters
 from lensval.models.derived import RADII, light_profile
-from lensval.models.pixels.pipeline import STAGES, posterior_settings
+from lensval.models.pixels.pipeline import stage_store
 from lensval.models.pixels.second_band import DRAWS, fit_second_band
 from lensval.models.pixels.stages import Stages
 from lensval.models.reading import read_fit
@@ -42,9 +41,7 @@ def run_second_band(
         raise InputError(f'{path}: a second band needs sampler.method = "fast"')
     record = fit_record(config, observation, seed)
     claim_folder(out, "colour", record, force)
-    store = Checkpoints(out / STAGES).depending_on(
-        [posterior_settings(config), observation.digest, seed, first.values, fitting_versions()]
-    )
+    store = stage_store(config, observation, seed, out).depending_on(first.values)
     stages = Stages(config.sampler, seed, store, progress)
     draws, maps, diagnostics = fit_second_band(first, config, observation, stages)
     earlier = first.values | read_posterior(fit / POSTERIOR).resampled(DRAWS)

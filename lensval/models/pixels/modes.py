@@ -47,7 +47,7 @@ def fit(problem: Problem, imaging: Problem, stages: Stages, peak: State) -> Fit:
     sampled = fast.run(model, tuned, task, rng)
     stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
     state = model.state(sampled.mean, state)
-    return _sample_mass(problem, stages, basis, model, tuned["tilt"], sampled, state)
+    return _sample_mass(problem, stages, basis, model, sampled, state)
 
 
 def _of_the_light(problem: Problem) -> list[str]:
@@ -127,7 +127,6 @@ def _sample_mass(
     stages: Stages,
     basis: Basis,
     model: PixelModel,
-    tilt: Floats,
     sampled: Sampled,
     state: State,
 ) -> Fit:
@@ -138,7 +137,8 @@ def _sample_mass(
     effective = max(chain["tail_ess"], 4 * len(names))
     covariance = np.cov(rows) * (effective - 1) / (effective - len(names) - 2)
     by_chain, rng = stages.sampler.method == "nuts", stages.rng(task.name)
-    gaussian = Gaussian(rows.mean(axis=1), covariance, tilt)
+    assert model.linear
+    gaussian = Gaussian(rows.mean(axis=1), covariance, np.asarray(model.linear.tilt))
     best, prior = _peak(problem, state, basis, gaussian, widen=by_chain)
     ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)

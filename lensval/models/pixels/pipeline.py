@@ -48,10 +48,7 @@ def fit_pixels(
 ) -> Fit:
     """Stages are stored in `folder`, and taken from there or `earlier` if they still hold."""
     baseline = _baseline(config)
-    store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
-    store = store.depending_on(
-        [posterior_settings(baseline), observation.digest, seed, fitting_versions()]
-    )
+    store = stage_store(baseline, observation, seed, folder, earlier)
     stages = Stages(config.sampler, seed, store, progress)
     corrects, given = config.model.psf_correction, observation
     if corrects:
@@ -102,7 +99,7 @@ def fit_pixels(
         # Known light could do with fewer rays, but the arcs are laid out on these.
         same_rays = config.model.revised(supersampling=problem.lens.scene.camera.supersampling)
         final = config.model_copy(update={"model": same_rays, "priors": config.priors | light})
-        imaging, rest = posterior_settings(config), _spectra(observation)
+        imaging, rest = _settings(config), _spectra(observation)
         rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
         rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]
         stages.store = stages.store.depending_on([imaging, light, observation.digest])
@@ -113,6 +110,17 @@ def fit_pixels(
     maps = fit.maps | stages.maps | {"psf_given": given.psf / given.psf.sum()}
     details = fit.details | {"stages": stages.rows, "psf_error": alpha}
     return replace(fit, observation=given, maps=maps, details=details)
+
+
+def stage_store(
+    config: FitConfig,
+    observation: Observation,
+    seed: int,
+    folder: Path | None,
+    earlier: Path | None = None,
+) -> Checkpoints:
+    store = Checkpoints(folder and folder / STAGES, earlier and earlier / STAGES)
+    return store.depending_on([_settings(config), observation.digest, seed, fitting_versions()])
 
 
 def _baseline(config: FitConfig) -> FitConfig:
@@ -133,7 +141,7 @@ def _baseline(config: FitConfig) -> FitConfig:
     return config.model_copy(update=unused | {"model": settings, "priors": priors | fixed})
 
 
-def posterior_settings(config: FitConfig) -> dict[str, Any]:
+def _settings(config: FitConfig) -> dict[str, Any]:
     """All that decides a posterior. The data's digest stands for the files."""
     settings = config.model_dump(mode="json", exclude=_NOT_OF_THE_POSTERIOR)
     settings["sampler"]["method"] = config.sampler.method == "paper"
