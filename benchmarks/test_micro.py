@@ -3,7 +3,7 @@
 import pytest
 
 from lensval.bench.catalogue import workloads
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 
 @pytest.mark.parametrize("name", workloads())

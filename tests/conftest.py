@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lensval.numerics.backend import cache_compilations, keep_calls_whole, make_room
+from lensval.numerics.process import cache_compilations, keep_calls_whole, make_room
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -69,11 +69,11 @@ class LensvalInAFit(Timed):
     name = "lensval"
 
     def _gradient(self, model):
-        from lensval.numerics import backend
+        from lensval.numerics import process
 
-        backend.keep_calls_whole()
-        backend.keep_freed_memory()
-        backend.cache_compilations()
+        process.keep_calls_whole()
+        process.keep_freed_memory()
+        process.cache_compilations()
         from lensval.bench import likelihoods
 
         workload, error = likelihoods.likelihood(model), likelihoods.deflection_error(model)

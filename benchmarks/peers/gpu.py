@@ -7,7 +7,7 @@ import paper_method
 from lensval.bench.device import require_gpu
 from lensval.bench.likelihoods import deflection_error, likelihood
 from lensval.bench.timing import interleaved, seconds, typical
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 OUR_BATCHES, PAPER_BATCHES, ROUNDS = (1, 16, 256), (1, 16), 10
 

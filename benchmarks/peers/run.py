@@ -15,7 +15,7 @@ from lensval.adapters import load
 from lensval.bench import likelihoods, parts
 from lensval.bench.timing import interleaved, seconds, typical
 from lensval.models.exchange import to_lenstronomy
-from lensval.numerics.backend import cache_compilations, keep_calls_whole
+from lensval.numerics.process import cache_compilations, keep_calls_whole
 
 OWN = {
     "fit": ("LensvalInAFit", ["composite_gradient", "epl_gradient"]),

@@ -8,7 +8,7 @@ import jax
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from lensval.bench.workload import Workload
-from lensval.numerics.backend import cache_compilations, keep_calls_whole, keep_freed_memory
+from lensval.numerics.process import cache_compilations, keep_calls_whole, keep_freed_memory
 
 
 def use(device: str) -> None:

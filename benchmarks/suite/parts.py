@@ -3,7 +3,7 @@
 from lensval.bench import parts
 from lensval.bench.timing import seconds
 from lensval.campaigns.kinds import load_scenario
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 from .common import checked, use
 

@@ -12,7 +12,7 @@ from lensval.cosmology import FlatLCDM
 from lensval.imaging import Camera, Grid, gaussian_log_likelihood
 from lensval.lensing import Lens, time_delays
 from lensval.numerics.arrays import floats
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 from lensval.protocol import Array, Components, Parameters
 
 CLASSES = {

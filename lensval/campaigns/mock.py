@@ -8,7 +8,7 @@ import numpy as np
 from lensval.campaigns.scenario import Recovery, Scenario
 from lensval.campaigns.store import Estimate, Record
 from lensval.io import InputError
-from lensval.numerics.backend import make_room
+from lensval.numerics.process import make_room
 from lensval.stats import CENTRAL_68
 from lensval.stats.ranks import rank
 

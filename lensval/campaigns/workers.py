@@ -16,7 +16,7 @@ from itertools import islice
 from threading import Thread
 
 from lensval.io import InputError
-from lensval.numerics.backend import cache_compilations, keep_calls_whole
+from lensval.numerics.process import cache_compilations, keep_calls_whole
 from lensval.numerics.threads import cores
 
 type Job[Result] = Callable[[int], Result]

@@ -7,7 +7,7 @@ import typer
 
 from lensval.cli import bench, campaign, check, lens, population, report, scorecard, validate
 from lensval.io import InputError
-from lensval.numerics.backend import keep_calls_whole, keep_freed_memory
+from lensval.numerics.process import keep_calls_whole, keep_freed_memory
 
 app = typer.Typer(
     help="Validation and benchmarks for time-delay lens modelling.",

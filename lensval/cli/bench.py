@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from lensval.cli.common import Force, Out, finish, progress_lines
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 Run = Annotated[Path, typer.Argument(help="The --out folder of `lensval bench`.")]
 

@@ -6,7 +6,7 @@ import typer
 
 from lensval.cli.common import Force, Out, Seed, finish
 from lensval.io import InputError
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 MAX_MOCKS = 100_000
 

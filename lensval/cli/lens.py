@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lensval.cli.common import Data, Force, Out, Seed, finish, progress_lines
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 FitFolder = Annotated[
     Path, typer.Argument(metavar="FIT", help="The --out folder of `lensval fit`.")

@@ -6,7 +6,7 @@ import typer
 from lensval.cli.campaign import Workers
 from lensval.cli.common import Force, Out, Seed, finish
 from lensval.io import InputError
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 app = typer.Typer(help="H0 from a population of time-delay lenses.", no_args_is_help=True)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from lensval.cli.common import Force, Out, Seed, finish, progress_lines
-from lensval.numerics.backend import cache_compilations
+from lensval.numerics.process import cache_compilations
 
 
 class Part(StrEnum):

@@ -11,7 +11,7 @@ import numpy as np
 
 def cores() -> int:
     """Those that this process may use: on a cluster, fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def map_batches(function: Callable[[Any], Any], rows: Any, size: int) -> Any:

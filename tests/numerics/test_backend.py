@@ -38,15 +38,15 @@ def test_float64_and_no_fusions_however_lensval_is_entered(preamble):
 def test_making_room_releases_the_maps_of_compiled_code():
     script = """
 import lensval, jax, pathlib
-from lensval.numerics import backend
+from lensval.numerics import process
 def maps(): return len(pathlib.Path("/proc/self/maps").read_text().splitlines())
 sine = jax.jit(jax.numpy.sin)
 for size in range(1, 60): sine(jax.numpy.ones(size))
 before = maps()
-backend.make_room()
+process.make_room()
 assert maps() >= before
-backend._MANY_MAPS = 0
-backend.make_room()
+process._MANY_MAPS = 0
+process.make_room()
 assert maps() < before - 100
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -15,7 +15,7 @@ from lensval.models.pixels.chains import Sampled, Task
 from lensval.models.pixels.model import PixelModel, State, describe
 from lensval.models.sampling import Progress
 from lensval.models.settings import Sampler
-from lensval.numerics.backend import make_room
+from lensval.numerics.process import make_room
 
 
 @dataclass
