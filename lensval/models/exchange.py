@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln
 
 from lensval import light, mass
+from lensval.adapters.keyword_model import nfw_keywords
 from lensval.io import InputError
 from lensval.lensing import Lens
 from lensval.models import parameters
@@ -148,6 +149,6 @@ def _profile(name: str, keywords: Keywords) -> mass.Profile:
             masses = floats(own.pop("mass"))
             return mass.StellarMGE(masses.sum(), floats(0), masses, **own)
         case "NFW" | "NFW_ELLIPSE_CSE":
-            kappa_s = own.pop("alpha_Rs") / (4 * own["r_s"] * (1 - np.log(2)))
+            kappa_s = own.pop("alpha_Rs") / nfw_keywords(1, own["r_s"])["alpha_Rs"]
             return mass.GNFW(kappa_s, gamma_in=floats(1), **own)
     raise InputError(f"lenstronomy's mass profile {name} has no counterpart; see docs/fitting.md")

@@ -25,6 +25,7 @@ from lensval.models.rays import prepare_rays
 from lensval.models.scenario import Instrument, Scenario
 from lensval.models.scene import Scene, Trace
 from lensval.models.settings import Analysis, Delay, DelayError, FitConfig
+from lensval.models.spectra import spectra_of
 from lensval.models.structure import Structure, draw_structure
 from lensval.models.supersampling import rays_to_resolve
 from lensval.models.truths import Truths
@@ -77,7 +78,7 @@ def simulate(scenario: Scenario, seed: int) -> Mock:
         _psf(instrument, given),
         truths.grid,
         zero_point=instrument.zero_point,
-        spectra=kinematics.spectra_of(measured, spaxels) if measured else None,
+        spectra=spectra_of(measured, spaxels) if measured else None,
     )
     return Mock(
         _configure(scenario, truth, truths.grid, delays, measured),

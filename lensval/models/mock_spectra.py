@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from lensval.models.data_files import Kinematics, Spectrograph
-from lensval.models.kinematics import spectra_of
 from lensval.models.observation import Spectra
 from lensval.models.scenario import MockKinematics
+from lensval.models.spectra import spectra_of
 from lensval.numerics.quadrature import Floats
 
 _SECTORS = 4  # in half a turn; a bin is a sector and the one opposite

@@ -16,10 +16,10 @@ from lensval.io import InputError, sky
 from lensval.io.config import Table, overlay, parse, read_toml
 from lensval.io.images import Extension, open_image
 from lensval.models.data_files import DataFiles
-from lensval.models.kinematics import read_spectra
 from lensval.models.observation import Observation
 from lensval.models.quasars import check_labels, find_quasars
 from lensval.models.settings import FitConfig
+from lensval.models.spectra import read_spectra
 from lensval.numerics.quadrature import Floats
 
 # STPSF writes the first two. The distorted one also has the detector's charge diffusion.
@@ -32,12 +32,13 @@ class _Files(Table):
 
 
 def read_fit(
-    path: Path, folder: Path | None = None, defaults: dict[str, Any] | None = None
+    path: Path | str, folder: Path | None = None, defaults: dict[str, Any] | None = None
 ) -> tuple[FitConfig, Observation]:
     """File names resolve against `folder`, by default the configuration's own.
 
     The configuration is laid over `defaults`.
     """
+    path = Path(path)
     table, folder = overlay(defaults or {}, read_toml(path)), folder or path.parent
     files = parse(_Files, {key: table[key] for key in table.keys() & {"data"}}, path).data
     observation = read_observation(files, folder)

@@ -11,9 +11,9 @@ from scipy.stats import norm
 from lensval.imaging import Grid
 from lensval.io import InputError
 from lensval.models.data_files import DataFiles, Kinematics
-from lensval.models.kinematics import read_spectra
 from lensval.models.quasars import check_labels, find_quasars
 from lensval.models.reading import read_observation
+from lensval.models.spectra import read_spectra
 
 SCALE, CENTER = 0.05, (308.4254, -47.3956)
 IMAGE = np.arange(20 * 30).reshape(20, 30) % 37 * 2.0
