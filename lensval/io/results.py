@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -90,8 +91,13 @@ def _stored_claim(folder: Path) -> dict[str, Any] | None:
 
 
 def fitting_versions() -> dict[str, str]:
-    """Work that other versions of these did is not resumed, or it would pass for theirs."""
-    return {package: version(package) for package in ("lensval", "jax")}
+    """Work that other versions of these did is not resumed, or it would pass for theirs.
+
+    Installs from a git URL share a version number, so lensval's is a digest of its source.
+    """
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    return {"lensval": digest} | {package: version(package) for package in ("jax", "numpyro")}
 
 
 def provenance(seed: int | None, configuration: Mapping[str, Any]) -> dict[str, Any]:
