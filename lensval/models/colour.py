@@ -21,6 +21,7 @@ from lensval.models.results import MAPS
 from lensval.models.runs import fit_record
 from lensval.models.sampling import Progress
 from lensval.models.settings import ModelSettings
+from lensval.models.start import LOST
 from lensval.models.stored import read_stored_fit
 from lensval.numerics.quadrature import Floats
 from lensval.stats import CENTRAL_68
@@ -44,7 +45,8 @@ def run_second_band(
     store = stage_store(config, observation, seed, out).depending_on(first.values)
     stages = Stages(config.sampler, seed, store, progress)
     draws, maps, diagnostics = fit_second_band(first, config, observation, stages)
-    earlier = first.values | read_posterior(fit / POSTERIOR).resampled(DRAWS)
+    lit = fit / "epl" if "epl" in first.summary else fit  # the stage that sampled the light
+    earlier = first.values | read_posterior(lit / POSTERIOR).resampled(DRAWS)
     ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
     calibrated = None not in (ours, theirs)
     ratio = _profiles(config.model, draws) / _profiles(first.config.model, earlier)
@@ -65,12 +67,16 @@ def run_second_band(
         },
         "source_reach": first.summary["source_reach"],
     }
+    fits_image = results["image"]["chi_square"] < LOST * results["image"]["pixels"]
+    if not fits_image:
+        progress("FAILED: the model does not fit the second band's image.")
     if not first.summary["passed"]:
         progress(f"The fit in {fit} FAILED, so this colour fails with it.")
     if not diagnostics["converged"]:
         progress("NOT CONVERGED. Raise sampler.minutes and pass --force, which resumes the chains.")
     passed = (
         first.summary["passed"]
+        and fits_image
         and diagnostics["converged"]
         and np.isfinite(results["colour"]).all()
     )

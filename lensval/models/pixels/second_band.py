@@ -14,9 +14,9 @@ from lensval.models.observation import Observation
 from lensval.models.pixels.arcs import MARKERS, find_mask, lay_out
 from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.pixels.stages import Stages
-from lensval.models.pixels.start import first_source
+from lensval.models.pixels.start import first_source, outer_centres
 from lensval.models.priors import build_prior
-from lensval.models.psf_error import with_relative_error
+from lensval.models.psf_error import with_psf_error, with_relative_error
 from lensval.models.scene import marker_frame
 from lensval.models.settings import FitConfig
 from lensval.models.start import first_guess
@@ -31,15 +31,17 @@ def fit_second_band(
     first: StoredFit, config: FitConfig, observation: Observation, stages: Stages
 ) -> tuple[dict[str, Any], dict[str, Floats], dict[str, Any]]:
     """Draws of the light's parameters, maps and diagnostics. The quasars register the frames."""
-    observation = replace(observation, psf=kernels.filled(observation.psf))
+    if config.model.psf_correction:
+        observation = replace(observation, psf=kernels.filled(observation.psf))
     prior = build_prior(config, observation)
     lens = LensModel(config, observation, prior, mass.Accuracy(0.1, 0.5))
     direct, labels = lens.scene.direct_light_names, lens.scene.labels
     guess = dict(zip(prior.names, first_guess(lens, prior, observation).tolist(), strict=True))
     light = parameters.lens_light_names(config.model)
     # Inner Gaussians blend in the PSF. In the first band's shapes, their errors cancel in a colour.
-    inner = [name for name in parameters.inner_light_names(config.model) if "flux" not in name]
-    free = {*direct, *parameters.MATERN} & set(prior.marginals) - set(inner)
+    held = [name for name in parameters.inner_light_names(config.model) if "flux" not in name]
+    held += outer_centres(config, first.values)
+    free = {*direct, *parameters.MATERN} & set(prior.marginals) - set(held)
     whole = parameters.build_lens(first.config.model, first.values, mass.Accuracy())
     before = np.array([[first.values[f"{axis}_{label}"] for label in labels] for axis in "xy"])
     source = np.mean(whole.ray_shoot(*before), axis=1)
@@ -76,25 +78,26 @@ def fit_second_band(
         moved = {n: first.values[n] + x * ("center_x" in n) + y * ("center_y" in n) for n in names}
         return values | moved
 
-    # Until the PSF is corrected, the light must not bend to mend it.
-    noisier = with_relative_error(observation, np.array(lens.scene.quasars(guess)))
-    wary = eqx.tree_at(lambda model: model.inverse_sigma, lens, floats(1 / noisier.sigma))
-
-    def model(values: dict[str, float], last: bool) -> PixelModel:
+    def model(values: dict[str, float], noise: Observation, last: bool) -> PixelModel:
         rays = traced(lens.scene.rays.xy, values)
         fixed = LinearRays.of(marker_frame(*rays[:, :MARKERS])(*rays), np.zeros((0, rays.size)))
         corrects = last and config.model.psf_correction
-        return PixelModel(
-            lens if last else wary, observation, arcs, prior, values, free, corrects, fixed
-        )
+        noisy = eqx.tree_at(lambda model: model.inverse_sigma, lens, floats(1 / noise.sigma))
+        return PixelModel(noisy, observation, arcs, prior, values, free, corrects, fixed)
 
     matern, white = first_source(np.full((arcs.size, arcs.size), 3.0))
     values = registered(guess, [name for name in light if "flux" not in name])
     state = State(values | matern | {"source_log_power": 6.0}, 0 * white, 0 * observation.psf)
+    # Until the PSF is corrected, the light must not bend to mend it.
+    wary = with_relative_error(observation, np.array(lens.scene.quasars(guess)))
     for name in ("quasars", "pixel-source", "psf-correction"):
-        state, last = state._replace(values=registered(state.values, inner)), "psf" in name
-        current = model(state.values, last)
+        state, last = state._replace(values=registered(state.values, held)), "psf" in name
+        current = model(state.values, observation if last else wary, last)
         (state,) = stages.optimise(name, current, [state], adapt_spectrum=last)
+    if config.data.fit_psf_error:
+        corrected = replace(observation, psf=observation.psf * np.exp(state.correction))
+        quasars = np.array(lens.scene.quasars(state.values))
+        current = model(state.values, with_psf_error(corrected, stages.image, quasars)[0], True)
     # At the peak the source has a floor, to fit the noise with, which it takes from the lens light.
     radial = [n for n in light if n in free and not n.startswith(("light_e", "light_center"))]
     sampled = stages.sample("posterior", current, [state], radial)
