@@ -113,9 +113,8 @@ class LensScenario(Scenario, scenario.Scenario):
         if {"H0", "r_s"} <= draws.keys():
             notes["H0_r_s_correlation"] = np.corrcoef(draws["H0"], np.log(draws["r_s"]))[0, 1]
         deviations = self.prior_deviations()
-        problem = complaint(found) or (
-            complaint(fit.baseline.diagnostics) if fit.baseline else None
-        )
+        of_epl = complaint(fit.baseline.diagnostics) if fit.baseline else None
+        problem = f"{of_epl} in its EPL stage" if of_epl else complaint(found)
         return Recovery(truth, draws, deviations, found["ess"], problem, notes)
 
     def _selected(self, fit: Fit) -> tuple[Posterior, dict[str, Any]]:

@@ -26,7 +26,7 @@ class Blocks(NamedTuple):
     scale: Array
     tiles: list[Array]  # for each layer, the indices in each tile: (tiles, size)
     matrices: list[Array]
-    soft: Array  # orthonormal rows, in the first few whitened unknowns
+    soft: Array  # orthonormal rows, in the whitened unknowns
     stretch: Array
 
     @classmethod
@@ -39,16 +39,12 @@ class Blocks(NamedTuple):
             strengths, axes = np.linalg.eigh(local @ local.mT / len(gradients))
             matrices.append(axes / np.sqrt(np.maximum(strengths, 1e-13))[:, None] @ axes.mT)
             samples[tiles] = matrices[-1] @ local
-        return cls(*jax.device_put((scale, list(layers), matrices, np.zeros((0, 0)), np.zeros(0))))
+        unstretched = np.zeros((0, len(scale))), np.zeros(0)
+        return cls(*jax.device_put((scale, list(layers), matrices, *unstretched)))
 
     def stretched(self, gradients: Floats, patterns: Floats) -> Self:
-        """Whitened too in the softest sums of `patterns`: rows over the first few unknowns.
-
-        No tile may join those unknowns with the rest.
-        """
-        count, size = patterns.shape
-        padded = np.pad(patterns, ((0, 0), (0, len(self.scale) - size)))
-        whitened, pulls = self.inverse(padded)[:, :size], gradients[:, :size] @ patterns.T
+        """Whitened too in the softest sums of the rows of `patterns`."""
+        count, whitened, pulls = len(patterns), self.inverse(patterns), gradients @ patterns.T
         # With no allowance for the fitted patterns, the least curvatures would come out too low.
         curvature = pulls.T @ pulls / (len(pulls) - count)
         strengths, axes = scipy.linalg.eigh(curvature, whitened @ whitened.T)
@@ -69,9 +65,7 @@ class Blocks(NamedTuple):
         rows = np.asarray(mapped) / scale
         for tiles, each in zip(layers, matrices, strict=True):
             rows[..., tiles] = np.matvec(np.linalg.inv(each), rows[..., tiles])
-        first = rows[..., : soft.shape[1]]
-        first += (1 / stretch - 1) * (first @ soft.T) @ soft
-        return rows
+        return rows + (1 / stretch - 1) * (rows @ soft.T) @ soft
 
     def transposed(self, gradient: Array) -> Array:
         gradient = self.scale * gradient
@@ -80,8 +74,7 @@ class Blocks(NamedTuple):
         return self._stretch(gradient)
 
     def _stretch(self, vector: Array) -> Array:
-        size = self.soft.shape[1]
-        return vector.at[:size].add((self.stretch - 1) * (self.soft @ vector[:size]) @ self.soft)
+        return vector + (self.stretch - 1) * (self.soft @ vector) @ self.soft
 
 
 def square_tiles(indices: np.ndarray, side: int, shift: int) -> np.ndarray:

@@ -83,7 +83,6 @@ def store_fit(fit: Fit, seed: int, out: Path, start: float) -> dict[str, Any]:
     if fit.baseline:
         first = store_fit(fit.baseline, seed, out / "epl", start)
         results["epl"] = {key: first[key] for key in ("parameters", "diagnostics")}
-        results["passed"] &= bool(first["diagnostics"]["converged"])  # It fixed the light and PSF.
     write_summary(
         out, "fit", seconds=perf_counter() - start, seed=seed, configuration=record, **results
     )

@@ -72,6 +72,16 @@ def test_draws_from_before_the_chains_settled_are_dropped():
     assert abs(found.mean.normals[1]) < 4 / np.sqrt(4 * chains.BATCH)
 
 
+def test_a_run_that_stops_just_after_a_cut_has_not_converged():
+    """Its means, which fix the light and the PSF, would rest on one batch."""
+    draws = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 4, 500)), strict=True))
+    draws |= {"diverging": np.zeros((4, 500), bool), "steps": np.ones((4, 500))}
+    record = {f"draw/{name}": rows for name, rows in draws.items()} | {"warm": True, "seconds": 0}
+    task = chains.Task("toy", ["a"], Sampler(), Checkpoints(None), lambda _: None)
+    for count, converged in ((4 * chains.BATCH, False), (2000, True)):
+        assert chains._judge(record | {"sum/count": count}, task)[1]["converged"] == converged
+
+
 def test_a_gaussians_ess_gives_its_scatter_far_from_the_chains_mean():
     """The mean of one mode where the other is 0, which is 3 sigma out. Each of 1000 draws is worth
     a tenth. The scatter of 200 trials is good to 5 %, so 25 % is a false alarm in a million."""
@@ -84,6 +94,35 @@ def test_a_gaussians_ess_gives_its_scatter_far_from_the_chains_mean():
             sizes.append(features.diagnose_gaussian(np.zeros(2), chain))
     assert not any(found["converged"] for found in sizes)
     assert np.std(errors) == pytest.approx(np.mean([s["ess"] for s in sizes]) ** -0.5, rel=0.25)
+
+
+def test_a_gaussians_worth_gives_the_scatter_of_a_posterior_mean():
+    """A model keeps two features on a line 3 sigma from the chain, with a normal posterior.
+    The scatter of 400 trials is good to 3.5 %, so 20 % is a false alarm in a million."""
+    rng, along, origin = np.random.default_rng(0), np.array([1, 0.5]), np.array([0, 3])
+    errors, sizes = [], []
+    for _ in range(400):
+        rows = rng.normal(size=(2, 2000))
+        pull = np.linalg.solve(np.cov(rows), along)
+        mean, width = pull @ (rows.mean(axis=1) - origin) / (pull @ along), (pull @ along) ** -0.5
+        errors.append(mean / width)
+        if len(sizes) < 10:
+            t = rng.normal(mean, width, (1, 4000))
+            places = origin[:, None] + along[:, None] * t
+            sizes.append(features.worth(rows.reshape(2, 4, -1), places, t))
+    assert np.mean(sizes) < 400
+    assert np.std(errors) == pytest.approx(np.mean(sizes) ** -0.5, rel=0.2)
+
+
+def test_a_tilted_pseudo_prior_is_divided_out():
+    """It covers two of three features."""
+    rng, tilt = np.random.default_rng(0), np.array([3.0, -2.0])
+    root, target = rng.normal(size=(5, 3)), rng.normal(size=5)
+    covariance = np.linalg.inv(root.T @ root + np.diag([1, 1, 0]))
+    mean = covariance @ (root.T @ target + np.append(tilt, 0))
+    found_root, found_target = features.Gaussian(mean, covariance, tilt).likelihood()
+    np.testing.assert_allclose(found_root.T @ found_root, root.T @ root)
+    np.testing.assert_allclose(found_root.T @ found_target, root.T @ target)
 
 
 def test_chains_that_meet_on_a_pools_draws_tell_its_effective_size():

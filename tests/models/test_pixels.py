@@ -3,6 +3,7 @@
 import json
 import shutil
 import tomllib
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -15,10 +16,13 @@ from lensval.cli import app
 from lensval.imaging import Grid
 from lensval.io.checkpoints import Checkpoints
 from lensval.io.posterior import read_posterior
+from lensval.models.fit import Fit
 from lensval.models.observation import Observation
 from lensval.models.pixels import source
 from lensval.models.pixels.arcs import find_mask
+from lensval.models.pixels.start import outer_centres
 from lensval.models.psf_error import with_psf_error
+from lensval.models.scenario import read_scenario
 
 TINY = """
 extends = "wfi2033-small-pixels"
@@ -97,6 +101,22 @@ def test_the_arc_mask_keeps_the_hosts_light_inside_the_ring():
     host = 40 * np.exp(-np.abs(radius - 1) / 0.22)  # in units of the noise
     mask = find_mask(Observation(host, flat, np.ones((3, 3)), grid), host, (0, 0), 1.0)
     assert np.sum(host[~mask & (radius < 1)] ** 2) < 4
+
+
+def test_the_outer_gaussians_are_centred_on_the_inner_light_unless_they_have_priors():
+    values = {f"light_flux_{i}": flux for i, flux in enumerate([1, 1, 2, 50, 50], 1)}
+    values |= {f"light_center_{axis}_{i}": i / 100 for axis in "xy" for i in range(1, 6)}
+    config = SimpleNamespace(model=read_scenario("wfi2033").model, priors={"light_center_y_5": 0.0})
+    expected = dict.fromkeys(["light_center_x_4", "light_center_x_5", "light_center_y_4"], 0.0225)
+    assert outer_centres(config, values) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("converged", [True, False])
+def test_a_composite_fit_has_converged_only_if_its_epl_stage_has(converged):
+    def fit(verdict, baseline=None):
+        return Fit(*[None] * 8, {"diagnostics": {"converged": verdict}}, baseline=baseline)
+
+    assert fit(True, fit(converged)).diagnostics["converged"] == converged
 
 
 def test_a_variance_map_adds_each_quasars_flux_squared_times_it():

@@ -135,7 +135,6 @@ def _finished(record: Arrays, task: Task) -> bool:
         return False
     found = _judge(record, task)[1]
     done = found["converged"] and found["ess"] >= task.sampler.ess
-    done &= 2 * record["sum/count"] >= record["draw/steps"].size  # The means begin anew at a cut.
     done |= record["seconds"] > 60 * task.sampler.minutes
     if done or record["sweeps"] % _REVIEW == 0:
         task.progress(
@@ -154,7 +153,8 @@ def _judge(record: Arrays, task: Task) -> tuple[Posterior, dict[str, Any]]:
     }
     found = task.diagnose(Posterior({n: draws[n] for n in task.judged}, diverging=diverging))
     rest = diagnose(Posterior({n: v for n, v in draws.items() if n not in task.judged}))
-    found["converged"] &= bool(record["warm"] and rest["r_hat"] <= MAX_NUISANCE_R_HAT)
+    averaged = 2 * record.get("sum/count", 0) >= steps.size  # The means begin anew at a cut.
+    found["converged"] &= bool(record["warm"] and averaged and rest["r_hat"] <= MAX_NUISANCE_R_HAT)
     return Posterior(draws, diverging=diverging), found | {
         "nuisance_r_hat": rest["r_hat"],
         "nuisance_ess": rest["ess"],

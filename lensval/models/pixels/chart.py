@@ -16,7 +16,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.linalg import block_diag
 from scipy.ndimage import uniform_filter
+from scipy.special import expit
 
 from lensval.inference.blocks import square_tiles
 from lensval.inference.whitening import Gradients
@@ -89,6 +91,18 @@ class Chart(Module):
         fields = pixels, psf[top : top + _PSF_CORE, left : left + _PSF_CORE]
         shifts = 0, _TILE // 2
         return [np.vstack([square_tiles(f, _TILE, shift) for f in fields]) for shift in shifts]
+
+    def broad_patterns(self, position: Floats, waves: int) -> Floats:
+        """Rows over the fields that no tile spans: the source's long waves, and the PSF's scale.
+
+        The PSF is normalised, so the data that fix each of its pixels leave that scale free.
+        """
+        psf = self.split(position)[2].reshape(1, -1)
+        scale = np.logaddexp(0, psf) / expit(psf)
+        rows = block_diag(
+            source.longest_waves(len(self.share), waves), scale / np.linalg.norm(scale)
+        )
+        return rows if psf.size else rows[:-1]
 
     def bounds(self) -> tuple[Floats, Floats]:
         """Of the natural values of the model's `names`."""

@@ -17,7 +17,6 @@ from lensval.inference.gibbs import Block, Gibbs, Sites, States
 from lensval.inference.whitening import Gradients, Whitening
 from lensval.io.checkpoints import Arrays
 from lensval.models.parameters import MATERN
-from lensval.models.pixels import source
 from lensval.models.pixels.chains import BATCH, Sampled, Task, run_chains
 from lensval.models.pixels.chart import Chart, Leverage, fit_chart, latents_at, log_spectrum
 from lensval.models.pixels.model import Latents, PixelModel
@@ -157,10 +156,10 @@ def _linearise(
     chart = replace(fit_chart(model, points, rng)[0], natural=True)
     positions = np.stack([chart.position(point) for point in points])
     gradients = Gradients(chart.with_wall(), positions[0]).random(positions, samples, rng)
-    of_fields = gradients[:, len(model.names) :]
-    waves = source.longest_waves(model.grid.size, samples // _GRADIENTS_PER_WAVE)
-    fields = Blocks.learn(of_fields, chart.layers()).stretched(of_fields, waves)
-    return chart, positions.mean(axis=0), gradients, fields
+    center, of_fields = positions.mean(axis=0), gradients[:, len(model.names) :]
+    patterns = chart.broad_patterns(center, samples // _GRADIENTS_PER_WAVE)
+    fields = Blocks.learn(of_fields, chart.layers()).stretched(of_fields, patterns)
+    return chart, center, gradients, fields
 
 
 def _whitened(

@@ -13,7 +13,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from arviz_stats.base import array_stats
 from jax import Array
+from scipy.stats import zscore
 
 from lensval.inference import importance
 from lensval.inference.diagnostics import MIN_ESS, diagnose
@@ -63,6 +65,15 @@ class Gaussian(NamedTuple):
     mean: Floats
     covariance: Floats
     tilt: Floats
+
+    def likelihood(self) -> tuple[Floats, Floats]:
+        """R and t for which ln L = -|R features - t|^2 / 2, with the pseudo-prior divided out."""
+        spread, count = np.linalg.cholesky(self.covariance), len(self.tilt)
+        strengths, axes = np.linalg.eigh(np.eye(len(spread)) - spread[:count].T @ spread[:count])
+        strengths = np.sqrt(np.maximum(strengths, _LEAST_PRECISION))
+        root = (axes * strengths).T @ np.linalg.inv(spread)
+        pull = spread[:count].T @ (self.mean[:count] - self.tilt)
+        return root, root @ self.mean + axes.T @ pull / strengths
 
 
 def trace(model: LensModel, theta: Floats) -> Trace:
@@ -117,6 +128,21 @@ def diagnose_gaussian(aim: Floats, features: Posterior) -> dict[str, Any]:
     }
 
 
+def worth(chain: Floats, places: Floats, quantities: Floats) -> float:
+    """The least ESS that a Gaussian fitted to `chain` gives the posterior means of `quantities`.
+
+    `chain` has the axes (feature, chain, sweep), and `places` has those features of the posterior's
+    draws. In the chain's standard units, one of its draws u adds u.w + (u.w)^2 / 2 to the
+    log-likelihood at w, and so moves a mean by that term's covariance with the quantity.
+    """
+    rows = chain.reshape(len(chain), -1)
+    root, mean = np.linalg.cholesky(np.cov(rows)), rows.mean(axis=1, keepdims=True)
+    u, w = (np.linalg.solve(root, each - mean) for each in (rows, places))
+    scores = zscore(quantities, axis=1) / w.shape[1]
+    moves = np.array([w @ s @ u + np.sum((w * s) @ w.T @ u * u, axis=0) / 2 for s in scores])
+    return float(np.max(array_stats.mcse(moves.reshape(-1, *chain.shape[1:]))) ** -2)
+
+
 def distance(offset: Floats, covariance: Floats) -> float:
     """In standard deviations."""
     return float(np.sqrt(offset @ np.linalg.solve(covariance, offset)))
@@ -126,12 +152,7 @@ def gaussian_surrogate(
     model: LensModel, prior: Prior, theta: Floats, basis: Basis, gaussian: Gaussian
 ) -> Surrogate:
     count, names = len(basis.modes), feature_names(basis, model.scene, prior)
-    mean, covariance, tilt = gaussian
-    spread, pseudo = np.linalg.cholesky(covariance), np.eye(count, len(mean))
-    strengths, axes = np.linalg.eigh(np.eye(len(mean)) - (pseudo @ spread).T @ (pseudo @ spread))
-    strengths = np.sqrt(np.maximum(strengths, _LEAST_PRECISION))
-    root = (axes * strengths).T @ np.linalg.inv(spread)
-    target = root @ mean + axes.T @ (pseudo @ spread).T @ (mean[:count] - tilt) / strengths
+    root, target = gaussian.likelihood()
     of_markers, of_theta = root[:, :count] @ basis.reader, np.zeros((len(root), len(theta)))
     of_theta[:, prior.index(*names[count:])] = root[:, count:]
     target += of_markers @ basis.origin[:, :MARKERS].ravel()

@@ -23,11 +23,13 @@ from lensval.models.pixels.problem import Problem
 from lensval.models.pixels.stages import Stages, pack, unpack
 from lensval.models.sampling import adapt_runs
 from lensval.numerics.quadrature import Floats
+from lensval.numerics.threads import stack_map
 
 MAX_MAP_ERROR = 1.0  # the chi^2 between the images of a draw's exact and linear ray maps
 MAX_REACH = 4.0  # from the chain's mean to the posterior's, in the chain's standard deviations
 _WEIGHTS_PER_ESS = 4  # so that the weights add little noise to the chain's
-_CHECKED_DRAWS, _LAPLACE_DRAWS = 16, 4000
+_CHECKED_DRAWS, _PLACED_DRAWS, _LAPLACE_DRAWS = 16, 4000, 4000
+_LEAST_CHANGE = 2.0  # the square root of the chi^2 by which a unit of a mode changes the image
 _ARRIVED, _DAMPING = 1.5, 0.8  # standard deviations from the aim; the share of the way to go
 
 
@@ -35,6 +37,8 @@ def fit(problem: Problem, imaging: Problem, stages: Stages, peak: State) -> Fit:
     """`imaging` is the `problem` with nothing but its image."""
     arrays = stages.cached("ray-modes", partial(_find_modes, imaging, peak))
     basis, (state,) = Basis(*(arrays[name] for name in Basis._fields)), unpack(arrays)
+    # Another cosmology gives other modes, unless it has reused these.
+    stages.store = stages.store.depending_on(sha256(basis.modes.tobytes()).hexdigest())
     model = _linear_model(imaging, state, basis)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     ess = stages.sampler.ess * (1 + 1 / _WEIGHTS_PER_ESS)  # since the weights' noise adds to it
@@ -76,7 +80,24 @@ def _find_modes(problem: Problem, state: State, rng: np.random.Generator) -> Arr
     rows = np.array([draws[name] for name in names])
     gaussian = Gaussian(rows.mean(axis=1), np.cov(rows), np.zeros(len(basis.modes)))
     basis = features.find_basis(problem.lens, _plausible(problem, state, basis, gaussian, rng))
+    basis = _visible(problem, _at(state, basis, rays), basis)
     return pack([_at(state, basis, rays)]) | basis._asdict()
+
+
+def _visible(problem: Problem, state: State, basis: Basis) -> Basis:
+    """With each faint mode widened until it shows in the image.
+
+    A chain learns only noise of one that does not, and a mass model far out in it would heed that.
+    """
+    model = _linear_model(problem, state, basis)
+    at = model.latents(state)
+    steps = np.eye(len(basis.modes) + 1, len(at.normals), len(model.free))  # the last is no step
+    images = stack_map(
+        lambda step: describe(model, at._replace(normals=at.normals + step))[1]["model"], steps
+    )
+    changes = (images[:-1] - images[-1]) * np.asarray(model.lens.inverse_sigma)
+    factors = np.maximum(_LEAST_CHANGE / np.linalg.norm(changes, axis=(1, 2)), 1)[:, None]
+    return Basis(basis.origin, basis.modes * factors, basis.reader / factors)
 
 
 def _peak(
@@ -142,9 +163,9 @@ def _sample_mass(
     best, prior = _peak(problem, state, basis, gaussian, widen=by_chain)
     ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)
-    errors = _stand_in_errors(problem, model, basis, state, rows, posterior)
-    sound = errors["map_error"] <= MAX_MAP_ERROR and errors["reach"] <= MAX_REACH
-    chain = chain | errors | {"converged": chain["converged"] and sound}
+    chain = chain | {"map_error": _map_error(problem, model, basis, state, posterior)}
+    chain |= _at_the_posterior(problem, basis, state, sampled, posterior)
+    chain["converged"] &= chain["map_error"] <= MAX_MAP_ERROR and chain["reach"] <= MAX_REACH
     posterior = replace(posterior, beneath=chain)
     details: dict[str, Any] = {"latents": state.white.size}
     if by_chain:
@@ -157,26 +178,36 @@ def _sample_mass(
     return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
 
 
-def _stand_in_errors(
-    problem: Problem,
-    model: PixelModel,
-    basis: Basis,
-    state: State,
-    rows: Floats,
-    posterior: Posterior,
+def _at_the_posterior(
+    problem: Problem, basis: Basis, state: State, sampled: Sampled, posterior: Posterior
 ) -> dict[str, float]:
-    """The linear map's error at some draws, and how far they lie from the chain's `rows`."""
+    """How far the posterior lies from the chain, and the ESS that the Gaussian is worth there."""
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    draws, errors, places = posterior.resampled(_CHECKED_DRAWS), [], []
+    draws = posterior.resampled(_PLACED_DRAWS)
+
+    def place(i: int) -> Floats:
+        values = state.values | {name: column[i] for name, column in draws.items()}
+        values = _at(state._replace(values=values), basis, problem.rays(values)).values
+        return np.array([values[name] for name in names])
+
+    places = stack_map(place, range(_PLACED_DRAWS)).T
+    chain = np.array([sampled.posterior.draws[name] for name in names])
+    rows = chain.reshape(len(names), -1)
+    ess = features.worth(chain, places, np.array([draws[name] for name in problem.judged]))
+    return {
+        "ess": min(ess, sampled.diagnostics["ess"]),
+        "reach": features.distance(places.mean(axis=1) - rows.mean(axis=1), np.cov(rows)),
+    }
+
+
+def _map_error(
+    problem: Problem, model: PixelModel, basis: Basis, state: State, posterior: Posterior
+) -> float:
+    draws, errors = posterior.resampled(_CHECKED_DRAWS), []
     for i in range(_CHECKED_DRAWS):
-        values = {name: column[i] for name, column in draws.items()}
-        rays = problem.rays(state.values | values)
-        at = _at(state, basis, rays)
+        rays = problem.rays(state.values | {name: column[i] for name, column in draws.items()})
+        at = model.latents(_at(state, basis, rays))
         true = eqx.tree_at(lambda m: m.linear.origin, model, basis.split(rays)[1])
-        first, second = (
-            np.asarray(describe(m, model.latents(at))[1]["model"]) for m in (model, true)
-        )
+        first, second = (np.asarray(describe(m, at)[1]["model"]) for m in (model, true))
         errors.append(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))
-        places.append([(at.values | values)[name] for name in names])
-    reach = features.distance(np.mean(places, axis=0) - rows.mean(axis=1), np.cov(rows))
-    return {"map_error": float(np.mean(errors)), "reach": reach}
+    return float(np.mean(errors))

@@ -60,13 +60,15 @@ def log_smoothness_prior(values: Values) -> Array:
 def positive_field(values: Values, white: Array, wall: Any = 0.0) -> Array:
     """The source in units of the sky's noise, from its standard normal modes.
 
-    `wall` is the slope that derivatives see where the source is dark. It leaves the value alone.
+    `wall` is the slope that derivatives see where the source is barely dark. It fades with depth,
+    on the scale of the field's change from pixel to pixel, and leaves the value alone.
     """
-    field = transform(white * jnp.exp(log_power(values, len(white)) / 2))
-    held = jax.lax.stop_gradient(field)
-    return KNEE * jax.nn.softplus(field / KNEE) + wall * jax.nn.sigmoid(-held / KNEE) * (
-        field - held
-    )
+    widths = jnp.exp(log_power(values, len(white)) / 2)
+    field = transform(white * widths)
+    roughness = KNEE + jnp.sqrt(jnp.mean((widths * wavenumbers(len(white))) ** 2))
+    near = jax.nn.sigmoid(-field / KNEE) * jnp.exp(jnp.minimum(field, 0) / roughness)
+    slope, held = jax.lax.stop_gradient((wall * near, field))
+    return KNEE * jax.nn.softplus(field / KNEE) + slope * (field - held)
 
 
 def inverse_softplus(value: Any) -> Any:
