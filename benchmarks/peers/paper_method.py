@@ -59,7 +59,7 @@ def build(batch=None):
         low, high = axes[:, arcs].min(axis=1), axes[:, arcs].max(axis=1)
         places = (axes - (low + high)[:, None, None] / 2) / (0.8 * jnp.max(high - low)) + 0.5
         sky = arcs * map_coordinates(
-            positive_field(values, white), list(places * (SOURCE_PIXELS - 1)), 1
+            positive_field(values, white, "softplus"), list(places * (SOURCE_PIXELS - 1)), 1
         )
         image = fftconvolve(sky.reshape(150, 2, 150, 2).mean(axis=(1, 3)), observation.psf, "same")
         return jnp.sum(((image - observation.image) / observation.sigma) ** 2)

@@ -68,7 +68,9 @@ def target(mass_model: str, source: str, pixels: int, exact: bool = False) -> tu
             [truth[n] for n in prior.names]
         )
     settings = config.model.revised(
-        source="pixels", source_pixels=_PAPER_SOURCE * pixels // _PAPER_PIXELS
+        source="pixels",
+        source_link="softplus",
+        source_pixels=_PAPER_SOURCE * pixels // _PAPER_PIXELS,
     )
     radius = np.hypot(*observation.grid.coordinates())
     mask = (radius > ANNULUS[0]) & (radius < ANNULUS[1])
@@ -79,7 +81,8 @@ def target(mass_model: str, source: str, pixels: int, exact: bool = False) -> tu
         spread = np.linspace(-ANNULUS[1], ANNULUS[1], 8)
         arcs = arcs._replace(centers=np.ravel(spread + 1j * spread[:, None]))
     host = host_on_grid(truth, arcs, traced)
-    matern, white = first_source(host * observation.pixel_scale**2 / observation.sky_noise)
+    in_noise = host * observation.pixel_scale**2 / observation.sky_noise
+    matern, white = first_source(in_noise, settings.source_link)
     state = State(truth | matern, white, np.zeros_like(observation.psf))
     problem = Problem(config.model_copy(update={"model": settings}), observation, arcs, accuracy)
     model = problem.model(state.values, corrects_psf=source == "pixels+psf")

@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -90,6 +91,7 @@ def _stored_claim(folder: Path) -> dict[str, Any] | None:
     return _read_record(folder / _CLAIM) if (folder / _CLAIM).exists() else None
 
 
+@cache
 def fitting_versions() -> dict[str, str]:
     """Work that other versions of these did is not resumed, or it would pass for theirs.
 

@@ -62,6 +62,7 @@ class ModelSettings(Table):
     source: Literal["sersic", "pixels"] = "sersic"
     source_pixels: int | None = Field(default=None, ge=8, le=MAX_SOURCE_PIXELS)
     source_refinement: float = Field(default=1, ge=0.25, le=4)
+    source_link: Literal["softplus", "exp"] = "softplus"
     source_interpolation: Literal["quadratic", "bilinear"] = "quadratic"
     psf_correction: bool = True
 

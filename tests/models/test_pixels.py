@@ -60,7 +60,8 @@ def variant(config, name, **changes):
     return config.with_name(name)
 
 
-def test_the_field_has_the_covariance_of_the_papers_spectrum():
+@pytest.mark.parametrize(("link", "slope"), [("exp", 1), ("softplus", 0.5)])
+def test_the_field_has_the_covariance_of_the_papers_spectrum(link, slope):
     n, rho, sigma, size = 0.7, 3.0, 2.0, 10
     k = source.wavenumbers(size)
 
@@ -74,8 +75,7 @@ def test_the_field_has_the_covariance_of_the_papers_spectrum():
         "source_log_rho": np.log(rho),
         "source_log_power": np.log(spectrum(source.PIVOT)),
     }
-    # At zero, the softplus has a slope of one half.
-    response = 2 * jax.jacfwd(lambda white: source.positive_field(values, white))(
+    response = jax.jacfwd(lambda white: source.positive_field(values, white, link) / slope)(
         np.zeros((size, size))
     )
     covariance = np.einsum("kl,ijkl->ij", response[0, 0], response)

@@ -165,7 +165,9 @@ class PixelModel(Module):
             psf = psf * jnp.exp(latents.correction)
             psf = psf / psf.sum()
             scene = replace(scene, camera=scene.camera.with_psf(psf))
-        pixels = self.unit * source.positive_field(values, latents.white, self.wall)
+        pixels = self.unit * source.positive_field(
+            values, latents.white, scene.settings.source_link, self.wall
+        )
         sky = (
             (self.steady_light + _lens_light(scene, values, self.lit))
             .at[self.places]

@@ -85,9 +85,11 @@ def fit_second_band(
         noisy = eqx.tree_at(lambda model: model.inverse_sigma, lens, floats(1 / noise.sigma))
         return PixelModel(noisy, observation, arcs, prior, values, free, corrects, fixed)
 
-    matern, white = first_source(np.full((arcs.size, arcs.size), 3.0))
+    # As rough a prior as a bright, compact host would have.
+    radius = np.hypot(*np.mgrid[-1 : 1 : 1j * arcs.size, -1 : 1 : 1j * arcs.size])
+    matern, white = first_source(100 * np.exp(-8 * radius), config.model.source_link)
     values = registered(guess, [name for name in light if "flux" not in name])
-    state = State(values | matern | {"source_log_power": 6.0}, 0 * white, 0 * observation.psf)
+    state = State(values | matern, 0 * white, 0 * observation.psf)
     # Until the PSF is corrected, the light must not bend to mend it.
     wary = with_relative_error(observation, np.array(lens.scene.quasars(guess)))
     for name in ("quasars", "pixel-source", "psf-correction"):

@@ -15,6 +15,7 @@ from lensval.numerics.quadrature import Floats
 
 KNEE = 0.44  # of the softplus, in units of the sky's noise: the paper's 1 / h = 0.01 at its 0.0226
 PIVOT = 0.5  # radians per source pixel
+_FAINTEST = 0.13
 
 
 @cache
@@ -57,18 +58,26 @@ def log_smoothness_prior(values: Values) -> Array:
     return values["source_log_n"] + jax.nn.softplus(values["source_log_n"])
 
 
-def positive_field(values: Values, white: Array, wall: Any = 0.0) -> Array:
+def positive_field(values: Values, white: Array, link: str, wall: Any = 0.0) -> Array:
     """The source in units of the sky's noise, from its standard normal modes.
 
-    `wall` is the slope that derivatives see where the source is barely dark. It fades with depth,
+    `wall` is the slope that derivatives see where a softplus is barely dark. It fades with depth,
     on the scale of the field's change from pixel to pixel, and leaves the value alone.
     """
     widths = jnp.exp(log_power(values, len(white)) / 2)
     field = transform(white * widths)
+    if link == "exp":
+        return jnp.exp(field)
     roughness = KNEE + jnp.sqrt(jnp.mean((widths * wavenumbers(len(white))) ** 2))
     near = jax.nn.sigmoid(-field / KNEE) * jnp.exp(jnp.minimum(field, 0) / roughness)
     slope, held = jax.lax.stop_gradient((wall * near, field))
     return KNEE * jax.nn.softplus(field / KNEE) + slope * (field - held)
+
+
+def field_of(pixels: Floats, link: str) -> Floats:
+    """The field that gives this source, wherever that is not too faint to see."""
+    visible = np.maximum(pixels, _FAINTEST)
+    return np.log(visible) if link == "exp" else KNEE * inverse_softplus(visible / KNEE)
 
 
 def inverse_softplus(value: Any) -> Any:

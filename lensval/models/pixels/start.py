@@ -60,7 +60,8 @@ def parametric_stage(
         chains = paper.optimise_parametric(
             model, found.prior, values, stages.sampler.paper_effort, rng
         )
-    matern, white = first_source(host * observation.pixel_scale**2 / observation.sky_noise)
+    in_noise = host * observation.pixel_scale**2 / observation.sky_noise
+    matern, white = first_source(in_noise, settings.source_link)
     states = [State(each | matern, white, np.zeros_like(observation.psf)) for each in chains]
     with np.errstate(divide="ignore"):
         sigma = 1 / np.asarray(model.inverse_sigma)
@@ -101,10 +102,9 @@ def host_on_grid(values: parameters.Values, arcs: Arcs, traced: Floats) -> Float
     return np.asarray(parameters.build_host(values).brightness(x, y[:, None]))
 
 
-def first_source(pixels: Floats) -> tuple[dict[str, float], Floats]:
+def first_source(pixels: Floats, link: str) -> tuple[dict[str, float], Floats]:
     """Matern parameters and modes that give a source, in units of the sky's noise."""
-    knee = source.KNEE
-    modes = source.transform(knee * source.inverse_softplus(np.maximum(pixels / knee, 0.3)))
+    modes = source.transform(source.field_of(pixels, link))
     white = modes * np.exp(-np.asarray(source.log_power(_FIRST_SHAPE, len(modes))) / 2)
     level = max(np.mean(white[source.wavenumbers(len(modes)) < 2 * source.PIVOT] ** 2), 1)
     return _FIRST_SHAPE | {"source_log_power": float(np.log(level))}, white / np.sqrt(level)
