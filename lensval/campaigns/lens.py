@@ -109,6 +109,8 @@ class LensScenario(Scenario, scenario.Scenario):
             "excess_chi_square": fit.model.chi_square(fit.maps["model"]) - pixels,
             "points_chi_square": fit.points["chi_square"],
         }
+        if "rays" in fit.details:
+            notes["rays_chi_square"] = fit.details["rays"]["chi_square"]
         draws = posterior.resampled(_DRAWS)
         if {"H0", "r_s"} <= draws.keys():
             notes["H0_r_s_correlation"] = np.corrcoef(draws["H0"], np.log(draws["r_s"]))[0, 1]

@@ -70,8 +70,13 @@ def fit(
             f"{points['chi_square']:.0f} on {points['count']}. Check the labels, the delays' signs "
             "and model.astrometric_error."
         )
+    if (rays := results.get("rays")) and not rays["passed"]:
+        typer.echo(
+            f"THE MODEL DOES NOT FIT the arcs: the image prefers rays that no mass model gives, at "
+            f"chi^2 = {rays['chi_square']:.0f} on {rays['count']}. The errors are too small."
+        )
     if "epl" in results and not results["epl"]["diagnostics"]["converged"]:
-        typer.echo("THE EPL STAGE, which fixed the lens light and the PSF, HAS NOT CONVERGED.")
+        typer.echo("THE EPL STAGE HAS NOT CONVERGED.")
     typer.echo("Converged." if results["diagnostics"]["converged"] else "NOT CONVERGED.")
     finish(out)
 

@@ -139,8 +139,8 @@ class Prior:
         self.mixing = np.linalg.cholesky(correlation)
         self.whiten = np.linalg.inv(self.mixing) / self.width
 
-    def holding(self, values: Mapping[str, float]) -> Prior:
-        """This prior with some more parameters held at `values`."""
+    def holding(self, values: Mapping[str, Marginal | float]) -> Prior:
+        """This prior with some more parameters held at `values`, or given other marginals."""
         entries: dict[str, Marginal | float] = {**self.marginals, **self.fixed, **values}
         pair = None if self.correlated and values.keys() & self.correlated[:2] else self.correlated
         return Prior({name: entries[name] for name in self.names}, pair)

@@ -13,6 +13,7 @@ from lensval.io.posterior import POSTERIOR, read_posterior
 from lensval.io.results import claim_folder, write_summary
 from lensval.models import parameters
 from lensval.models.derived import RADII, light_profile
+from lensval.models.fit import judge_image
 from lensval.models.pixels.pipeline import stage_store
 from lensval.models.pixels.second_band import DRAWS, fit_second_band
 from lensval.models.pixels.stages import Stages
@@ -21,7 +22,6 @@ from lensval.models.results import MAPS
 from lensval.models.runs import fit_record
 from lensval.models.sampling import Progress
 from lensval.models.settings import ModelSettings
-from lensval.models.start import LOST
 from lensval.models.stored import read_stored_fit
 from lensval.numerics.quadrature import Floats
 from lensval.stats import CENTRAL_68
@@ -45,7 +45,8 @@ def run_second_band(
     store = stage_store(config, observation, seed, out).depending_on(first.values)
     stages = Stages(config.sampler, seed, store, progress)
     draws, maps, diagnostics = fit_second_band(first, config, observation, stages)
-    lit = fit / "epl" if "epl" in first.summary else fit  # the stage that sampled the light
+    frozen = first.config.model.freeze_light and "epl" in first.summary
+    lit = fit / "epl" if frozen else fit  # the stage that sampled the light
     earlier = first.values | read_posterior(lit / POSTERIOR).resampled(DRAWS)
     ours, theirs = observation.zero_point, first.summary["image"]["zero_point"]
     calibrated = None not in (ours, theirs)
@@ -54,21 +55,20 @@ def run_second_band(
         colour = -2.5 * np.log10(ratio) + (ours - theirs if calibrated else 0)
     shown = (observation.pixel_scale <= RADII) & observation.grid.contains(RADII, 0 * RADII)
     write_images(out / MAPS, {"data": observation.image, "sigma": observation.sigma} | maps)
+    image = judge_image(stages.rows[-1]["chi_square"], int(observation.used.sum()))
     results = {
         "radius": RADII[shown],
         "colour": np.quantile(colour[:, shown], CENTRAL_68, axis=0),
         "calibrated": calibrated,
         "diagnostics": diagnostics,
-        "image": {
-            "chi_square": stages.rows[-1]["chi_square"],
-            "pixels": observation.used.sum(),
+        "image": image
+        | {
             "pixel_scale": observation.pixel_scale,
             "orientation": observation.grid.orientation,
         },
         "source_reach": first.summary["source_reach"],
     }
-    fits_image = results["image"]["chi_square"] < LOST * results["image"]["pixels"]
-    if not fits_image:
+    if not image["passed"]:
         progress("FAILED: the model does not fit the second band's image.")
     if not first.summary["passed"]:
         progress(f"The fit in {fit} FAILED, so this colour fails with it.")
@@ -76,7 +76,7 @@ def run_second_band(
         progress("NOT CONVERGED. Raise sampler.minutes and pass --force, which resumes the chains.")
     passed = (
         first.summary["passed"]
-        and fits_image
+        and image["passed"]
         and diagnostics["converged"]
         and np.isfinite(results["colour"]).all()
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln
 
 from lensval import light, mass
-from lensval.adapters.keyword_model import nfw_keywords
+from lensval.adapters.keyword_model import nfw_keywords, same_sersic
 from lensval.io import InputError
 from lensval.lensing import Lens
 from lensval.models import parameters
@@ -107,9 +107,10 @@ def _gaussians(profile: Any, totals: Any) -> list[Keywords]:
 
 def sersic_conversion(n: float) -> tuple[float, float]:
     """For a b_n of 1.9992 n - 0.3271: its radius over ours, and its amplitude over flux / R^2."""
-    exact, fitted = gammaincinv(2 * n, 0.5), 1.9992 * n - 0.3271
-    peak = np.exp(2 * n * np.log(exact) - gammaln(2 * n + 1)) / np.pi
-    return float((fitted / exact) ** n), float(peak * np.exp(-fitted))
+    b = gammaincinv(2 * n, 0.5)
+    at_radius = np.exp(2 * n * np.log(b) - gammaln(2 * n + 1) - b) / np.pi
+    amplitude, stretch = same_sersic(at_radius, 1.0, n, 1.9992 * n - 0.3271)
+    return float(stretch), float(amplitude)
 
 
 def _sersic(profile: Any) -> tuple[str, Keywords]:

@@ -19,11 +19,10 @@ from lensval.models.priors import build_prior
 from lensval.models.psf_error import with_psf_error, with_relative_error
 from lensval.models.sampling import Progress, sample_posterior
 from lensval.models.settings import FitConfig
-from lensval.models.start import find_best_fit, first_guess
+from lensval.models.start import LOST, find_best_fit, first_guess
 from lensval.numerics.quadrature import Floats
 
-# How often the right model would be said not to fit the positions, delays and kinematics, at most.
-POINTS_FALSE_ALARM = 1e-4
+FALSE_ALARM = 1e-4  # of each test of the best fit's residuals, at most
 _PSF_ERROR_ROUNDS = 3
 
 
@@ -48,7 +47,7 @@ class Fit:
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        """A fit has not converged unless its baseline has, which gave it the lens light and PSF."""
+        """A fit has not converged unless its baseline has."""
         found = self.details.get("diagnostics") or diagnose(self.posterior)
         earlier = self.baseline is None or self.baseline.diagnostics["converged"]
         return found | {"converged": bool(found["converged"] and earlier)}
@@ -80,7 +79,7 @@ def fit_lens(
     found = solve(config, observation, rng, progress, earlier.best if earlier else None)
     model, prior, best = found.model, found.prior, found.best
     points, sampler = (
-        judge_points(best.surrogate.linearised(best.optimum.theta, "points")[0]),
+        judge_residuals(best.surrogate.linearised(best.optimum.theta, "points")[0]),
         config.sampler,
     )
     if not points["passed"]:
@@ -154,11 +153,11 @@ def solve(
     return found
 
 
-def judge_points(residuals: Floats) -> dict[str, Any]:
-    """The chi^2 of the positions, delays and kinematics at the best fit, and the most it may be."""
+def judge_residuals(residuals: Floats) -> dict[str, Any]:
+    """Their chi^2, and the most that it may be."""
     found, limit = (
         float(residuals @ residuals),
-        chi2.isf(POINTS_FALSE_ALARM, max(len(residuals), 1)),
+        chi2.isf(FALSE_ALARM, max(len(residuals), 1)),
     )
     return {
         "chi_square": found,
@@ -166,6 +165,11 @@ def judge_points(residuals: Floats) -> dict[str, Any]:
         "limit": limit,
         "passed": bool(found <= limit),
     }
+
+
+def judge_image(chi_square: float, pixels: int) -> dict[str, Any]:
+    """Loosely, since a real image's noise is seldom known to better than a factor."""
+    return {"chi_square": chi_square, "pixels": pixels, "passed": bool(chi_square < LOST * pixels)}
 
 
 @jax.jit

@@ -53,6 +53,15 @@ def with_psf_error(
     return _noisier(observation, alpha**2 * extra), alpha
 
 
+def with_corrected_psf_error(
+    observation: Observation, correction: Floats, image: Floats, quasars: Any
+) -> tuple[Observation, float | None]:
+    """The noise of `with_psf_error` for the PSF times exp(`correction`). The PSF stays as given."""
+    corrected = replace(observation, psf=observation.psf * np.exp(correction))
+    noisier, alpha = with_psf_error(corrected, image, np.array(quasars))
+    return replace(observation, sigma=noisier.sigma), alpha
+
+
 def _noisier(observation: Observation, variance: Floats) -> Observation:
     return replace(observation, sigma=np.sqrt(observation.sigma**2 + variance))
 

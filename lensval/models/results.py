@@ -12,11 +12,10 @@ from lensval.inference.diagnostics import summarise, weights_ess
 from lensval.io.images import write_images
 from lensval.io.posterior import POSTERIOR, write_posterior
 from lensval.models.derived import RADII, with_derived
-from lensval.models.fit import Fit
+from lensval.models.fit import Fit, judge_image
 from lensval.models.imf import imf_bands
 from lensval.models.parameters import COSMOLOGY, mass_names
 from lensval.models.scene import Scene
-from lensval.models.start import LOST
 from lensval.stats import CENTRAL_68
 
 MAPS = "maps.fits"
@@ -39,10 +38,10 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
         posterior.resampled(_PROFILE_DRAWS),
     )
     spectra, diagnostics = fit.config.kinematics and observation.spectra, fit.diagnostics
-    chi_square, pixels = model.chi_square(fit.maps["model"]), int(observation.used.sum())
-    summarised, fits_image = summarise(posterior), bool(chi_square < LOST * pixels)
+    image = judge_image(model.chi_square(fit.maps["model"]), int(observation.used.sum()))
+    summarised, tests = summarise(posterior), (image, fit.points, fit.details.get("rays"))
     return fit.details | {
-        "passed": bool(diagnostics["converged"] and fit.points["passed"] and fits_image),
+        "passed": diagnostics["converged"] and all(test["passed"] for test in tests if test),
         "method": "nuts" if posterior.log_weights is None else "fast",
         "diagnostics": diagnostics,
         "parameters": summarised,
@@ -50,10 +49,8 @@ def write_fit(fit: Fit, folder: Path) -> dict[str, Any]:
         "units": posterior.units,
         "fixed": {name: value for name, value in values.items() if name not in posterior.draws},
         "best_fit": values,
-        "image": {
-            "chi_square": chi_square,
-            "pixels": pixels,
-            "passed": fits_image,
+        "image": image
+        | {
             "masked": int((~observation.used).sum()),
             "pixel_scale": observation.pixel_scale,
             "orientation": observation.grid.orientation,

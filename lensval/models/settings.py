@@ -1,5 +1,6 @@
 """What a fit's configuration may say."""
 
+from collections.abc import Mapping
 from math import hypot
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
@@ -62,9 +63,10 @@ class ModelSettings(Table):
     source: Literal["sersic", "pixels"] = "sersic"
     source_pixels: int | None = Field(default=None, ge=8, le=MAX_SOURCE_PIXELS)
     source_refinement: float = Field(default=1, ge=0.25, le=4)
-    source_link: Literal["softplus", "exp"] = "softplus"
+    source_link: Literal["exp", "softplus"] = "exp"
     source_interpolation: Literal["quadratic", "bilinear"] = "quadratic"
     psf_correction: bool = True
+    freeze_light: bool = False
 
     def revised(self, **changes: Any) -> ModelSettings:
         return ModelSettings(**self.model_dump() | changes)
@@ -163,6 +165,11 @@ class FitConfig(Analysis):
     def ring(self) -> float:
         """The labels' mean distance from the array's centre, in arcsec."""
         return fmean(hypot(*position) for position in self.images.values())
+
+    def holding(self, values: Mapping[str, float], **model: Any) -> Self:
+        """With these parameters fixed, and these settings of the model changed."""
+        changes = {"priors": {**self.priors, **values}, "model": self.model.revised(**model)}
+        return self.model_copy(update=changes)
 
     @model_validator(mode="after")
     def _delays_are_between_images(self) -> Self:

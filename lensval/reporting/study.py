@@ -11,6 +11,7 @@ from lensval.reporting.page import embed
 NOTES = {
     "excess_chi_square": "Image χ² less its pixels",
     "points_chi_square": "χ² of positions, delays, kinematics",
+    "rays_chi_square": "χ² of the rays",
     "H0_r_s_correlation": "Correlation of H0 with ln r_s",
 }
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from lensval.campaigns import verdict
 from lensval.cli import app
-from lensval.models.fit import judge_points
+from lensval.models.fit import judge_residuals
 
 
 def validate(out, *options):
@@ -84,7 +84,7 @@ def test_a_posterior_as_wide_as_its_prior_does_not_pass():
     [
         ({"diagnostics": {"converged": False, "ess": 90}}, "effective samples"),
         ({"image": {"chi_square": 7000, "pixels": 6400}}, "chi^2 per pixel"),
-        ({"points": judge_points(np.full(10, 2.0))}, "chi^2 of positions, delays"),
+        ({"points": judge_residuals(np.full(10, 2.0))}, "chi^2 of positions, delays"),
     ],
 )
 def test_each_condition_on_a_fit_can_fail_alone(change, test):

@@ -8,6 +8,7 @@ import pytest
 from lensval.inference.gibbs import Block, Gibbs, Sweeps
 from lensval.io.checkpoints import Checkpoints
 from lensval.io.posterior import Posterior
+from lensval.models.fit import judge_residuals
 from lensval.models.pixels import chains, exact, features
 from lensval.models.pixels.model import Latents
 from lensval.models.settings import Sampler
@@ -112,6 +113,21 @@ def test_a_gaussians_worth_gives_the_scatter_of_a_posterior_mean():
             sizes.append(features.worth(rows.reshape(2, 4, -1), places, t))
     assert np.mean(sizes) < 400
     assert np.std(errors) == pytest.approx(np.mean(sizes) ** -0.5, rel=0.2)
+
+
+@pytest.mark.parametrize(("miss", "passed"), [(0, True), (10, False)])
+def test_rays_that_no_model_gives_fail_the_fit(miss, passed):
+    """Models give any value of 4 of 12 features, and 0 or `miss` sigma of the rest.
+    At a false-alarm rate of 1e-4, two of 100 right models fail once in 20,000 runs."""
+    rng, tilt, verdicts = np.random.default_rng(0), np.ones(12), []
+    for _ in range(100):
+        measured = rng.normal(size=12) + miss * np.eye(12)[-1]
+        # With an error of 0.2 under the pseudo-prior N(tilt, 1).
+        chain = rng.normal((tilt + 5 * measured) / 26, 26**-0.5, (4, 200, 12)).transpose(2, 0, 1)
+        places = np.pad(rng.normal(measured[:4, None], size=(4, 500)), ((0, 8), (0, 0))) / 5
+        residuals = features.Gaussian.of_chain(chain, 800, tilt).least_misfit(places)
+        verdicts.append(judge_residuals(residuals)["passed"])
+    assert verdicts.count(passed) >= 99
 
 
 def test_a_tilted_pseudo_prior_is_divided_out():

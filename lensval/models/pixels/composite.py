@@ -16,31 +16,42 @@ _FIRST = {"upsilon": 1.0, "kappa_s": 0.1, "r_s": 5.0, "gamma_in": 1.0, "ml_gradi
 
 
 def fit_composite(
-    problem: Problem, stages: Stages, states: list[State], rays: list[Floats], rest: Any
+    frozen: Problem,
+    problem: Problem,
+    stages: Stages,
+    states: list[State],
+    rays: list[Floats],
+    rest: Any,
 ) -> Fit:
-    """`rays` are the EPL's for each state. `rest` stands for the settings beyond the image's."""
-    imaging = Problem(_of_the_image(problem.config), problem.observation, problem.arcs)
+    """`frozen` is the `problem` with nothing but its image, under the EPL's lens light and PSF.
+
+    `rays` are the EPL's for each state. `rest` stands for the settings beyond the image's.
+    """
     states = [state._replace(values=state.values | _FIRST) for state in states]
     for number, held in enumerate(_held_in_stages(problem), 1):
-        current = problem if number == 3 else imaging
+        current = problem if number == 3 else frozen
         if number == 1 or not stages.by_paper:
             states = [_matched(current, *pair, held) for pair in zip(states, rays, strict=True)]
-        given = {name: states[0].values[name] for name in held if name in current.prior.marginals}
-        model = current.model(states[0].values, prior=current.prior.holding(given))
+        values, corrects = states[0].values, current.config.model.psf_correction
+        given = {name: values[name] for name in held if name in current.prior.marginals}
+        model = current.model(values, (), corrects, prior=current.prior.holding(given))
         states = stages.optimise(f"composite-{number}", model, states)
         rays = [current.rays(state.values) for state in states]
 
-    problem.add_kinematics(states[0].values)
+    values, inner = states[0].values, parameters.inner_light_names(problem.config.model)
+    problem = problem.under(problem.config.holding({name: values[name] for name in inner}))
+    imaging = problem.under(of_the_image(problem.config))
+    problem.add_kinematics(values)
     if stages.by_paper:
         stages.store = stages.store.depending_on(rest)
         states = [_within(problem.prior, state) for state in states]
-        model = problem.model(states[0].values)
+        model = problem.model(states[0].values, (), corrects)
         sampled = stages.sample("composite-posterior", model, states, problem.judged)
         return problem.fit_of_chain(model, sampled, states[0])
     return modes.fit(problem, imaging, stages, states[0])
 
 
-def _of_the_image(config: FitConfig) -> FitConfig:
+def of_the_image(config: FitConfig) -> FitConfig:
     """With no delays, and no prior on the quasars' positions, which the last stage applies."""
     positions = parameters.position_names(config.images)
     priors = {n: p for n, p in config.priors.items() if n not in positions or isinstance(p, float)}

@@ -7,7 +7,7 @@ then stands for the image under any prior and cosmology.
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -24,7 +24,7 @@ from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
 from lensval.models.descent import BestFit
 from lensval.models.model import LensModel
-from lensval.models.parameters import position_names
+from lensval.models.parameters import lens_light_names, position_names
 from lensval.models.pixels.arcs import MARKERS
 from lensval.models.pixels.model import LinearRays
 from lensval.models.sampling import adapt_runs, build_ridge
@@ -66,6 +66,20 @@ class Gaussian(NamedTuple):
     covariance: Floats
     tilt: Floats
 
+    @classmethod
+    def of_chain(cls, chain: Floats, ess: float, tilt: Floats) -> Self:
+        """`chain` has the axes (feature, chain, sweep)."""
+        rows, effective = chain.reshape(len(chain), -1), max(ess, 4 * len(chain))
+        # The inverse of a sample's covariance is too large by this factor (Hartlap et al. 2007).
+        widening = (effective - 1) / (effective - len(chain) - 2)
+        return cls(rows.mean(axis=1), widening * np.cov(rows), tilt)
+
+    def least_misfit(self, places: Floats) -> Floats:
+        """The residuals of that column of features which the image likes best."""
+        root, target = self.likelihood()
+        residuals = places.T @ root.T - target
+        return residuals[np.argmin(np.sum(residuals**2, axis=1))]
+
     def likelihood(self) -> tuple[Floats, Floats]:
         """R and t for which ln L = -|R features - t|^2 / 2, with the pseudo-prior divided out."""
         spread, count = np.linalg.cholesky(self.covariance), len(self.tilt)
@@ -104,23 +118,22 @@ def find_basis(model: LensModel, thetas: Floats) -> Basis:
 
 
 def feature_names(basis: Basis, scene: Scene, prior: Prior) -> list[str]:
-    """The amplitudes, and the quasars' positions, through which the image speaks to the delays."""
-    positions = position_names(scene.labels)
-    return [f"mode_{i}" for i in range(len(basis.modes))] + [
-        n for n in positions if n in prior.marginals
-    ]
+    """The amplitudes; the quasars' positions, for the delays; and the lens light, for the stars."""
+    shared = *position_names(scene.labels), *lens_light_names(scene.settings)
+    modes = [f"mode_{i}" for i in range(len(basis.modes))]
+    return modes + [name for name in shared if name in prior.marginals]
 
 
 def diagnose_gaussian(aim: Floats, features: Posterior) -> dict[str, Any]:
     """A chain's diagnostics, with the ESS that a Gaussian fitted to it is worth to a mass model.
 
-    Those have amplitudes near `aim`, `offset` standard deviations from the chain's mean. There the
-    covariance's noise adds to the mean's: 1 / ESS = 1 / bulk + offset^2 / tail.
+    Those spread about `aim`, `offset` standard deviations from the chain's mean. There the
+    covariance's noise adds to the mean's: 1 / ESS = 1 / bulk + (1 + offset^2) / tail.
     """
     found = diagnose(features)
     rows = np.array([v.ravel() for n, v in features.draws.items() if n.startswith("mode_")])
     offset = distance(aim - rows.mean(axis=1), np.cov(rows))
-    ess = 1 / (1 / found["ess"] + offset**2 / found["tail_ess"])
+    ess = 1 / (1 / found["ess"] + (1 + offset**2) / found["tail_ess"])
     return found | {
         "converged": found["converged"] and ess >= MIN_ESS,
         "ess": ess,

@@ -9,12 +9,12 @@ import equinox as eqx
 import numpy as np
 
 from lensval.inference.diagnostics import diagnose
-from lensval.inference.priors import Prior
+from lensval.inference.priors import Marginal, Prior
 from lensval.io.checkpoints import Arrays
 from lensval.io.posterior import Posterior
 from lensval.models import parameters
 from lensval.models.descent import BestFit, draw_near, rough_widths
-from lensval.models.fit import Fit
+from lensval.models.fit import Fit, judge_residuals
 from lensval.models.pixels import exact, fast, features
 from lensval.models.pixels.chains import Sampled
 from lensval.models.pixels.features import Basis, Gaussian
@@ -60,7 +60,7 @@ def _of_the_light(problem: Problem) -> list[str]:
 
 def _linear_model(problem: Problem, state: State, basis: Basis) -> PixelModel:
     mass = set(problem.prior.names) - set(_of_the_light(problem))
-    return problem.model(state.values, mass, linear=basis.rays)
+    return problem.model(state.values, mass, problem.config.model.psf_correction, basis.rays)
 
 
 def _at(state: State, basis: Basis, rays: Floats) -> State:
@@ -106,7 +106,13 @@ def _peak(
     """The mass model's, against the Gaussian. What that does not speak of is held."""
     spoken_of = features.feature_names(basis, problem.lens.scene, problem.prior)
     unspoken = (set(_of_the_light(problem)) - set(spoken_of)) & set(problem.prior.marginals)
-    prior = problem.prior.holding({name: state.values[name] for name in unspoken})
+    # The lens light's prior is in the Gaussian already.
+    flat = {
+        name: Marginal(uniform=problem.prior.marginals[name].limits)
+        for name in parameters.lens_light_names(problem.config.model)
+        if name in spoken_of
+    }
+    prior = problem.prior.holding({name: state.values[name] for name in unspoken} | flat)
     theta = features.vector(prior, state.values)
     surrogate = features.gaussian_surrogate(problem.lens, prior, theta, basis, gaussian)
     return features.best_fit(exact.widened(surrogate) if widen else surrogate, prior, theta), prior
@@ -151,63 +157,64 @@ def _sample_mass(
     sampled: Sampled,
     state: State,
 ) -> Fit:
+    assert model.linear
     task = stages.task("composite-posterior", problem.judged)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    rows, chain = np.array([sampled.posterior.draws[n].ravel() for n in names]), sampled.diagnostics
-    # The inverse of a sample's covariance is too large by this factor (Hartlap et al. 2007).
-    effective = max(chain["tail_ess"], 4 * len(names))
-    covariance = np.cov(rows) * (effective - 1) / (effective - len(names) - 2)
+    chain, found = np.array([sampled.posterior.draws[n] for n in names]), sampled.diagnostics
+    gaussian = Gaussian.of_chain(chain, found["tail_ess"], np.asarray(model.linear.tilt))
     by_chain, rng = stages.sampler.method == "nuts", stages.rng(task.name)
-    assert model.linear
-    gaussian = Gaussian(rows.mean(axis=1), covariance, np.asarray(model.linear.tilt))
     best, prior = _peak(problem, state, basis, gaussian, widen=by_chain)
     ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)
-    chain = chain | {"map_error": _map_error(problem, model, basis, state, posterior)}
-    chain |= _at_the_posterior(problem, basis, state, sampled, posterior)
-    chain["converged"] &= chain["map_error"] <= MAX_MAP_ERROR and chain["reach"] <= MAX_REACH
-    posterior = replace(posterior, beneath=chain)
-    details: dict[str, Any] = {"latents": state.white.size}
+
+    def place(values: dict[str, float]) -> Floats:
+        placed, _ = _placed(problem, state, basis, values)
+        return np.array([placed.values[name] for name in names])
+
+    drawn = posterior.resampled(_PLACED_DRAWS)
+    places = stack_map(place, _rows(drawn)).T
+    worth = features.worth(chain, places, np.array([drawn[name] for name in problem.judged]))
+    spread = np.cov(chain.reshape(len(names), -1))
+    found = found | {
+        "ess": min(worth, found["ess"]),
+        "reach": features.distance(places.mean(axis=1) - gaussian.mean, spread),
+        "map_error": _map_error(problem, model, basis, state, posterior),
+    }
+    found["converged"] &= found["map_error"] <= MAX_MAP_ERROR and found["reach"] <= MAX_REACH
+    posterior = replace(posterior, beneath=found)
+    details: dict[str, Any] = {"latents": sampled.mean.white.size + sampled.mean.correction.size}
+    details["rays"] = judge_residuals(gaussian.least_misfit(places))
     if by_chain:
         sampled = exact.sample(problem.lens, prior, basis, sampled, posterior, task)
         stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
         posterior, details["diagnostics"] = sampled.posterior, sampled.diagnostics
     else:
         details["diagnostics"] = diagnose(posterior)
-        details["imaging_key"] = sha256(rows.tobytes()).hexdigest()
+        details["imaging_key"] = sha256(chain.tobytes()).hexdigest()
     return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
 
 
-def _at_the_posterior(
-    problem: Problem, basis: Basis, state: State, sampled: Sampled, posterior: Posterior
-) -> dict[str, float]:
-    """How far the posterior lies from the chain, and the ESS that the Gaussian is worth there."""
-    names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    draws = posterior.resampled(_PLACED_DRAWS)
+def _rows(draws: dict[str, Floats]) -> list[dict[str, float]]:
+    return [dict(zip(draws, row, strict=True)) for row in zip(*draws.values(), strict=True)]
 
-    def place(i: int) -> Floats:
-        values = state.values | {name: column[i] for name, column in draws.items()}
-        values = _at(state._replace(values=values), basis, problem.rays(values)).values
-        return np.array([values[name] for name in names])
 
-    places = stack_map(place, range(_PLACED_DRAWS)).T
-    chain = np.array([sampled.posterior.draws[name] for name in names])
-    rows = chain.reshape(len(names), -1)
-    ess = features.worth(chain, places, np.array([draws[name] for name in problem.judged]))
-    return {
-        "ess": min(ess, sampled.diagnostics["ess"]),
-        "reach": features.distance(places.mean(axis=1) - rows.mean(axis=1), np.cov(rows)),
-    }
+def _placed(
+    problem: Problem, state: State, basis: Basis, values: dict[str, float]
+) -> tuple[State, Floats]:
+    """The state with these values and the amplitudes of their rays; and those rays."""
+    state = state._replace(values=state.values | values)
+    rays = problem.rays(state.values)
+    return _at(state, basis, rays), rays
 
 
 def _map_error(
     problem: Problem, model: PixelModel, basis: Basis, state: State, posterior: Posterior
 ) -> float:
-    draws, errors = posterior.resampled(_CHECKED_DRAWS), []
-    for i in range(_CHECKED_DRAWS):
-        rays = problem.rays(state.values | {name: column[i] for name, column in draws.items()})
-        at = model.latents(_at(state, basis, rays))
+    def error(values: dict[str, float]) -> float:
+        placed, rays = _placed(problem, state, basis, values)
+        at = model.latents(placed)
         true = eqx.tree_at(lambda m: m.linear.origin, model, basis.split(rays)[1])
         first, second = (np.asarray(describe(m, at)[1]["model"]) for m in (model, true))
-        errors.append(np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2))
-    return float(np.mean(errors))
+        return np.sum(((first - second) * np.asarray(model.lens.inverse_sigma)) ** 2)
+
+    return float(np.mean(list(map(error, _rows(posterior.resampled(_CHECKED_DRAWS))))))

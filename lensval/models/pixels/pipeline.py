@@ -17,15 +17,16 @@ from lensval.models.data_files import DataFiles
 from lensval.models.fit import Fit
 from lensval.models.model import series_accuracy
 from lensval.models.observation import Observation
-from lensval.models.pixels.composite import fit_composite
+from lensval.models.pixels.composite import fit_composite, of_the_image
 from lensval.models.pixels.model import PixelModel
 from lensval.models.pixels.problem import Problem
 from lensval.models.pixels.stages import Stages, unpack
 from lensval.models.pixels.start import outer_centres, parametric_stage, stored_arcs
 from lensval.models.priors import known_light
-from lensval.models.psf_error import with_psf_error
+from lensval.models.psf_error import with_corrected_psf_error
 from lensval.models.sampling import Progress
 from lensval.models.settings import FitConfig
+from lensval.numerics.quadrature import Floats
 
 STAGES = "stages"
 _ELLIPTICITY_MARGIN = 0.1
@@ -73,16 +74,16 @@ def fit_pixels(
     if corrects:
         states = stages.optimise("psf-correction", centred(), states)
     if config.data.fit_psf_error:
-        corrected = replace(observation, psf=observation.psf * np.exp(states[0].correction))
-        quasars = np.array(problem.lens.scene.quasars(states[0].values))
-        noisier, alpha = with_psf_error(corrected, stages.image, quasars)
-        observation = replace(observation, sigma=noisier.sigma)
+        quasars, correction = problem.lens.scene.quasars(states[0].values), states[0].correction
+        observation, alpha = with_corrected_psf_error(
+            observation, correction, stages.image, quasars
+        )
         problem = Problem(baseline, observation, arcs, accuracy)
     if config.data.fit_psf_error or corrects or not known_light(config):
         states = stages.optimise("psf-noise", centred(), states, adapt_spectrum=True)
 
-    fit = None
-    # The composite model takes only the lens light and the PSF from this posterior.
+    fit, psf = None, observation.psf
+    # For the composite model, this posterior serves only to give the lens light and the PSF.
     if config.model.mass == "epl" or corrects or not known_light(config):
         if baseline.kinematics:
             problem.add_kinematics(states[0].values)
@@ -91,25 +92,34 @@ def fit_pixels(
         sampled = stages.sample("epl-posterior", model, states, problem.judged)
         fit = problem.fit_of_chain(model, sampled, model.state(sampled.mean, states[0]))
         ends = sampled.last if stages.by_paper else [sampled.mean]
-        states = [model.state(latents, states[0]) for latents in ends]
-        observation = replace(observation, psf=sampled.maps["psf"])
+        states, psf = [model.state(latents, states[0]) for latents in ends], sampled.maps["psf"]
     if config.model.mass == "composite":
         lit = model.state(sampled.mean, states[0]).values if fit else states[0].values
         light = {name: float(lit[name]) for name in parameters.lens_light_names(config.model)}
-        # Known light could do with fewer rays, but the arcs are laid out on these.
-        same_rays = config.model.revised(supersampling=problem.lens.scene.camera.supersampling)
-        final = config.model_copy(update={"model": same_rays, "priors": config.priors | light})
         imaging, rest = _settings(config), _spectra(observation)
         rest += [imaging.pop(key, None) for key in _NOT_OF_THE_IMAGE]
         rest += [imaging["priors"].pop(n, None) for n in (*parameters.COSMOLOGY, "anisotropy")]
-        stages.store = stages.store.depending_on([imaging, light, observation.digest])
+        stages.store = stages.store.depending_on([imaging, light, observation.digest, psf.tolist()])
         rays = [problem.rays(state.values) for state in states]
-        composite = fit_composite(Problem(final, observation, arcs), stages, states, rays, rest)
+        problems = _composite_problems(config, problem, light, psf)
+        composite = fit_composite(*problems, stages, states, rays, rest)
         fit = replace(composite, config=config, baseline=fit)
     assert fit is not None
     maps = fit.maps | stages.maps | {"psf_given": given.psf / given.psf.sum()}
     details = fit.details | {"stages": stages.rows, "psf_error": alpha}
     return replace(fit, observation=given, maps=maps, details=details)
+
+
+def _composite_problems(
+    config: FitConfig, epl: Problem, light: dict[str, float], psf: Floats
+) -> tuple[Problem, Problem]:
+    """That of the image alone, under the EPL's `light` and `psf`; and the one to sample."""
+    # Known light could do with fewer rays, but the arcs are laid out on these.
+    rays = epl.lens.scene.camera.supersampling
+    free = config.holding({n: light[n] for n in outer_centres(config, light)}, supersampling=rays)
+    fixed, seen = free.holding(light, psf_correction=False), replace(epl.observation, psf=psf)
+    final = (fixed, seen) if config.model.freeze_light else (free, epl.observation)
+    return Problem(of_the_image(fixed), seen, epl.arcs), Problem(*final, epl.arcs)
 
 
 def stage_store(
@@ -127,7 +137,7 @@ def _baseline(config: FitConfig) -> FitConfig:
     """The EPL that a composite fit starts from. Like the paper's, it has no sheet and no delays."""
     if config.model.mass == "epl":
         return config
-    settings = config.model.revised(mass="epl", halo="exact")
+    settings = config.model.revised(mass="epl", halo="exact", freeze_light=False)
     names = set(parameters.configurable_names(settings, config.images, False))
     names -= {*parameters.SHAPE, *parameters.COSMOLOGY, *parameters.SOURCE, "kappa_ext"}
     priors = {name: entry for name, entry in config.priors.items() if name in names}

@@ -12,7 +12,7 @@ from lensval.inference.priors import Prior
 from lensval.io.posterior import Posterior
 from lensval.mass.accuracy import MAX_RADIAL_RANGE, Accuracy
 from lensval.models import parameters
-from lensval.models.fit import Fit, judge_points
+from lensval.models.fit import Fit, judge_residuals
 from lensval.models.model import LensModel
 from lensval.models.observation import Observation
 from lensval.models.pixels import features
@@ -46,6 +46,9 @@ class Problem:
         """The free parameters of the mass and the cosmology."""
         names = *parameters.mass_names(self.config.model), *parameters.COSMOLOGY
         return [name for name in names if name in self.prior.marginals]
+
+    def under(self, config: FitConfig) -> Problem:
+        return Problem(config, self.observation, self.arcs, self.lens.scene.accuracy)
 
     def add_kinematics(self, values: Mapping[str, float]) -> None:
         if self.observation.spectra:
@@ -96,7 +99,7 @@ class Problem:
         details: dict[str, Any],
     ) -> Fit:
         lens, scene = self.lens, self.lens.scene
-        points = judge_points(np.asarray(lens.point_residuals(features.trace(lens, theta))))
+        points = judge_residuals(np.asarray(lens.point_residuals(features.trace(lens, theta))))
         whole = parameters.build_lens(scene.settings, lens.values(theta), scene.accuracy)
         traced = np.array(whole.ray_shoot(*scene.rays.xy))
         *_, spread = marker_spread(*traced[:, :MARKERS])

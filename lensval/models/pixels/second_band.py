@@ -16,7 +16,7 @@ from lensval.models.pixels.model import LinearRays, PixelModel, State, on_arcs
 from lensval.models.pixels.stages import Stages
 from lensval.models.pixels.start import first_source, outer_centres
 from lensval.models.priors import build_prior
-from lensval.models.psf_error import with_psf_error, with_relative_error
+from lensval.models.psf_error import with_corrected_psf_error, with_relative_error
 from lensval.models.scene import marker_frame
 from lensval.models.settings import FitConfig
 from lensval.models.start import first_guess
@@ -97,9 +97,9 @@ def fit_second_band(
         current = model(state.values, observation if last else wary, last)
         (state,) = stages.optimise(name, current, [state], adapt_spectrum=last)
     if config.data.fit_psf_error:
-        corrected = replace(observation, psf=observation.psf * np.exp(state.correction))
-        quasars = np.array(lens.scene.quasars(state.values))
-        current = model(state.values, with_psf_error(corrected, stages.image, quasars)[0], True)
+        quasars = lens.scene.quasars(state.values)
+        noisier, _ = with_corrected_psf_error(observation, state.correction, stages.image, quasars)
+        current = model(state.values, noisier, True)
     # At the peak the source has a floor, to fit the noise with, which it takes from the lens light.
     radial = [n for n in light if n in free and not n.startswith(("light_e", "light_center"))]
     sampled = stages.sample("posterior", current, [state], radial)
