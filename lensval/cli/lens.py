@@ -70,7 +70,7 @@ def fit(
             f"{points['chi_square']:.0f} on {points['count']}. Check the labels, the delays' signs "
             "and model.astrometric_error."
         )
-    if (rays := results.get("rays")) and not rays["passed"]:
+    if (rays := results.get("rays")) and not rays["passed"] and results["diagnostics"]["converged"]:
         typer.echo(
             f"THE MODEL DOES NOT FIT the arcs: the image prefers rays that no mass model gives, at "
             f"chi^2 = {rays['chi_square']:.0f} on {rays['count']}. The errors are too small."

@@ -153,15 +153,13 @@ def solve(
     return found
 
 
-def judge_residuals(residuals: Floats) -> dict[str, Any]:
-    """Their chi^2, and the most that it may be."""
-    found, limit = (
-        float(residuals @ residuals),
-        chi2.isf(FALSE_ALARM, max(len(residuals), 1)),
-    )
+def judge_residuals(residuals: Floats, count: int | None = None) -> dict[str, Any]:
+    """Their chi^2, and the most that it may be with `count` degrees of freedom, or one for each."""
+    count = len(residuals) if count is None else count
+    found, limit = float(residuals @ residuals), chi2.isf(FALSE_ALARM, max(count, 1))
     return {
         "chi_square": found,
-        "count": len(residuals),
+        "count": count,
         "limit": limit,
         "passed": bool(found <= limit),
     }

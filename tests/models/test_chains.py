@@ -117,16 +117,17 @@ def test_a_gaussians_worth_gives_the_scatter_of_a_posterior_mean():
 
 @pytest.mark.parametrize(("miss", "passed"), [(0, True), (10, False)])
 def test_rays_that_no_model_gives_fail_the_fit(miss, passed):
-    """Models give any value of 4 of 12 features, and 0 or `miss` sigma of the rest.
-    At a false-alarm rate of 1e-4, two of 100 right models fail once in 20,000 runs."""
-    rng, tilt, verdicts = np.random.default_rng(0), np.ones(12), []
+    """Models give any value of 8 of 24 modes, and 0 for the rest, of which the image barely sees
+    some. At a false-alarm rate of 1e-4, two of 100 right models fail once in 20,000 runs."""
+    rng, verdicts, errors = np.random.default_rng(0), [], np.r_[[0.2] * 9, np.geomspace(0.5, 5, 15)]
+    variances, free = 1 / (1 + errors**-2), np.arange(24) < 8
     for _ in range(100):
-        measured = rng.normal(size=12) + miss * np.eye(12)[-1]
-        # With an error of 0.2 under the pseudo-prior N(tilt, 1).
-        chain = rng.normal((tilt + 5 * measured) / 26, 26**-0.5, (4, 200, 12)).transpose(2, 0, 1)
-        places = np.pad(rng.normal(measured[:4, None], size=(4, 500)), ((0, 8), (0, 0))) / 5
-        residuals = features.Gaussian.of_chain(chain, 800, tilt).least_misfit(places)
-        verdicts.append(judge_residuals(residuals)["passed"])
+        measured = errors * (rng.normal(size=24) + miss * np.eye(24)[8])
+        tilt = -measured / errors**2 * ~free  # which steers the chain to the models
+        chain = rng.normal(variances * (tilt + measured / errors**2), variances**0.5, (4, 100, 24))
+        places = free * rng.normal(measured, errors, (1000, 24))
+        gaussian = features.Gaussian.of_chain(chain.transpose(2, 0, 1), 400, tilt)
+        verdicts.append(judge_residuals(*gaussian.misfit(places.T))["passed"])
     assert verdicts.count(passed) >= 99
 
 

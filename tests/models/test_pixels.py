@@ -9,11 +9,13 @@ import jax
 import numpy as np
 import pytest
 import tomli_w
+from astropy.io import fits
 from scipy import ndimage
 from typer.testing import CliRunner
 
 from lensval.cli import app
 from lensval.imaging import Grid
+from lensval.io import results
 from lensval.io.checkpoints import Checkpoints
 from lensval.io.posterior import read_posterior
 from lensval.models.fit import Fit
@@ -22,6 +24,7 @@ from lensval.models.pixels import source
 from lensval.models.pixels.arcs import find_mask
 from lensval.models.pixels.start import outer_centres
 from lensval.models.psf_error import with_psf_error
+from lensval.models.results import MAPS
 from lensval.models.scenario import read_scenario
 
 TINY = """
@@ -136,6 +139,15 @@ def test_a_checkpoint_serves_only_its_own_settings_and_a_damaged_one_is_made_aga
     assert store.cached("stage", lambda: {"x": 3})["x"] == 3
 
 
+def test_an_edit_of_the_source_changes_the_version_that_work_is_stored_under(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "__file__", tmp_path / "io" / "results.py")
+    versions = []
+    for text in ("a = 1", "a = 1", "a = 2"):
+        (tmp_path / "model.py").write_text(text)
+        versions.append(results.fitting_versions.__wrapped__())
+    assert versions[0] == versions[1] != versions[2]
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pixels")
@@ -170,6 +182,19 @@ def test_every_stage_runs_resumes_and_serves_another_cosmology(tiny, tmp_path, c
     page = (tmp_path / "both" / "report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "other data" not in page
+
+
+@pytest.mark.full
+def test_the_composite_samples_the_light_and_the_psf_unless_they_are_frozen(tmp_path):
+    (tmp_path / "scenario.toml").write_text(TINY.replace('"light_*", ', '"light_*_[123]", '))
+    run("simulate", tmp_path / "scenario.toml", "--out", tmp_path)
+    run("fit", tmp_path / "fit.toml", "--out", tmp_path / "free")
+    config = variant(tmp_path / "fit.toml", "frozen.toml", model={"freeze_light": True})
+    run("fit", config, "--reuse", tmp_path / "free", "--out", tmp_path / "frozen")
+    for name, frozen in (("free", False), ("frozen", True)):
+        first, last = (fits.getdata(tmp_path / name / at / MAPS, "PSF") for at in ("epl", ""))
+        assert np.allclose(first, last) == frozen
+        assert ("light_flux_5" in summary(tmp_path / name)["fixed"]) == frozen
 
 
 @pytest.mark.full

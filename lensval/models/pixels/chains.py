@@ -37,6 +37,9 @@ class Task(NamedTuple):
     progress: Progress
     diagnose: Callable[[Posterior], dict[str, Any]] = diagnose
 
+    def aiming_at(self, ess: float) -> Task:
+        return self._replace(sampler=self.sampler.model_copy(update={"ess": ess}))
+
 
 class Sampled(NamedTuple):
     """`maps` and `mean` are posterior means, and `last` is where each chain ended."""

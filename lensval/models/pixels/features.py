@@ -35,7 +35,8 @@ from lensval.numerics.threads import map_batches, stack_map
 
 MODES = 24
 _WIDENING = 3  # the pseudo-prior's width, over that of the models that made the modes
-_LEAST_PRECISION = 0.02  # of the likelihood in any direction, in units of the chain's
+# Of the likelihood in any direction, in units of the chain's; and its error, at an ESS of 400.
+_LEAST_PRECISION, _PRECISION_ERROR = 0.02, 0.3
 _MATCH = 0.003  # of the markers' spread
 
 
@@ -74,20 +75,27 @@ class Gaussian(NamedTuple):
         widening = (effective - 1) / (effective - len(chain) - 2)
         return cls(rows.mean(axis=1), widening * np.cov(rows), tilt)
 
-    def least_misfit(self, places: Floats) -> Floats:
-        """The residuals of that column of features which the image likes best."""
-        root, target = self.likelihood()
-        residuals = places.T @ root.T - target
-        return residuals[np.argmin(np.sum(residuals**2, axis=1))]
-
     def likelihood(self) -> tuple[Floats, Floats]:
         """R and t for which ln L = -|R features - t|^2 / 2, with the pseudo-prior divided out."""
+        return self._likelihood()[:2]
+
+    def misfit(self, places: Floats) -> tuple[Floats, int]:
+        """The mean residuals of a posterior's features, and the degrees of freedom that it leaves.
+
+        A precision that the chain has measured as almost zero may not be, so each is raised.
+        """
+        root, target, precisions = self._likelihood()
+        weights = np.sqrt(precisions / np.minimum(precisions + _PRECISION_ERROR, 1))
+        residuals = weights * (places.T @ root.T - target)
+        return residuals.mean(axis=0), len(target) - int(residuals.var(axis=0).clip(max=1).sum())
+
+    def _likelihood(self) -> tuple[Floats, Floats, Floats]:
         spread, count = np.linalg.cholesky(self.covariance), len(self.tilt)
-        strengths, axes = np.linalg.eigh(np.eye(len(spread)) - spread[:count].T @ spread[:count])
-        strengths = np.sqrt(np.maximum(strengths, _LEAST_PRECISION))
+        precisions, axes = np.linalg.eigh(np.eye(len(spread)) - spread[:count].T @ spread[:count])
+        strengths = np.sqrt(np.maximum(precisions, _LEAST_PRECISION))
         root = (axes * strengths).T @ np.linalg.inv(spread)
         pull = spread[:count].T @ (self.mean[:count] - self.tilt)
-        return root, root @ self.mean + axes.T @ pull / strengths
+        return root, root @ self.mean + axes.T @ pull / strengths, strengths**2
 
 
 def trace(model: LensModel, theta: Floats) -> Trace:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
 
-from lensval.inference.diagnostics import diagnose
+from lensval.inference.diagnostics import MIN_ESS, diagnose
 from lensval.inference.priors import Marginal, Prior
 from lensval.io.checkpoints import Arrays
 from lensval.io.posterior import Posterior
@@ -28,9 +28,20 @@ from lensval.numerics.threads import stack_map
 MAX_MAP_ERROR = 1.0  # the chi^2 between the images of a draw's exact and linear ray maps
 MAX_REACH = 4.0  # from the chain's mean to the posterior's, in the chain's standard deviations
 _WEIGHTS_PER_ESS = 4  # so that the weights add little noise to the chain's
+_WITH_WEIGHTS = 1 + 1 / _WEIGHTS_PER_ESS
 _CHECKED_DRAWS, _PLACED_DRAWS, _LAPLACE_DRAWS = 16, 4000, 4000
 _LEAST_CHANGE = 2.0  # the square root of the chi^2 by which a unit of a mode changes the image
 _ARRIVED, _DAMPING = 1.5, 0.8  # standard deviations from the aim; the share of the way to go
+
+
+class _Mass(NamedTuple):
+    """The posterior against a chain's Gaussian."""
+
+    prior: Prior
+    theta: Floats  # the best fit
+    posterior: Posterior
+    worth: float  # the ESS that the chain gives it
+    rays: dict[str, Any]
 
 
 def fit(problem: Problem, imaging: Problem, stages: Stages, peak: State) -> Fit:
@@ -41,17 +52,34 @@ def fit(problem: Problem, imaging: Problem, stages: Stages, peak: State) -> Fit:
     stages.store = stages.store.depending_on(sha256(basis.modes.tobytes()).hexdigest())
     model = _linear_model(imaging, state, basis)
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
-    ess = stages.sampler.ess * (1 + 1 / _WEIGHTS_PER_ESS)  # since the weights' noise adds to it
-    task, rng = stages.task("ray-posterior", names, ess), stages.rng("ray-posterior")
+    ess, rng = stages.sampler.ess * _WITH_WEIGHTS, stages.rng("ray-posterior")
+    task = stages.task("ray-posterior", names).aiming_at(ess)
     tuned = fast.tune(
         model, model.latents(state), task, rng, partial(_steer, imaging, state, basis)
     )
     task = task._replace(diagnose=partial(features.diagnose_gaussian, tuned["aim"]))
     model = model.tilted(tuned["tilt"])
-    sampled = fast.run(model, tuned, task, rng)
-    stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
-    state = model.state(sampled.mean, state)
-    return _sample_mass(problem, stages, basis, model, sampled, state)
+    while True:
+        sampled = fast.run(model, tuned, task, rng)
+        state, chain = model.state(sampled.mean, state), sampled.diagnostics
+        mass = _sample_mass(problem, stages, basis, model, sampled, state)
+        out_of_time = not chain["converged"] or chain["ess"] < task.sampler.ess
+        if out_of_time or mass.worth >= MIN_ESS * _WITH_WEIGHTS:
+            break
+        task = task.aiming_at(chain["ess"] * ess / mass.worth)
+
+    stages.record(task.name, model.lens, sampled.maps | chain)
+    posterior, latents = mass.posterior, sampled.mean.white.size + sampled.mean.correction.size
+    details: dict[str, Any] = {"latents": latents, "rays": mass.rays}
+    if stages.sampler.method == "nuts":
+        task = stages.task("exact-chain", problem.judged)
+        sampled = exact.sample(problem.lens, mass.prior, basis, sampled, posterior, task)
+        stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
+        posterior, details["diagnostics"] = sampled.posterior, sampled.diagnostics
+    else:
+        details["diagnostics"] = diagnose(posterior)
+        details["imaging_key"] = sha256(sampled.mean.normals.tobytes()).hexdigest()
+    return problem.fit(mass.prior, mass.theta, posterior, sampled.maps, details)
 
 
 def _of_the_light(problem: Problem) -> list[str]:
@@ -156,24 +184,24 @@ def _sample_mass(
     model: PixelModel,
     sampled: Sampled,
     state: State,
-) -> Fit:
+) -> _Mass:
     assert model.linear
-    task = stages.task("composite-posterior", problem.judged)
+    stages.begin(name := "composite-posterior")
     names = features.feature_names(basis, problem.lens.scene, problem.prior)
     chain, found = np.array([sampled.posterior.draws[n] for n in names]), sampled.diagnostics
     gaussian = Gaussian.of_chain(chain, found["tail_ess"], np.asarray(model.linear.tilt))
-    by_chain, rng = stages.sampler.method == "nuts", stages.rng(task.name)
+    by_chain, rng = stages.sampler.method == "nuts", stages.rng(name)
     best, prior = _peak(problem, state, basis, gaussian, widen=by_chain)
     ess = stages.sampler.ess * (exact.POOL_PER_ESS if by_chain else _WEIGHTS_PER_ESS + 1)
     posterior = features.sample_mass(best, prior, ess, rng)
 
     def place(values: dict[str, float]) -> Floats:
         placed, _ = _placed(problem, state, basis, values)
-        return np.array([placed.values[name] for name in names])
+        return np.array([placed.values[n] for n in names])
 
     drawn = posterior.resampled(_PLACED_DRAWS)
     places = stack_map(place, _rows(drawn)).T
-    worth = features.worth(chain, places, np.array([drawn[name] for name in problem.judged]))
+    worth = features.worth(chain, places, np.array([drawn[n] for n in problem.judged]))
     spread = np.cov(chain.reshape(len(names), -1))
     found = found | {
         "ess": min(worth, found["ess"]),
@@ -181,17 +209,8 @@ def _sample_mass(
         "map_error": _map_error(problem, model, basis, state, posterior),
     }
     found["converged"] &= found["map_error"] <= MAX_MAP_ERROR and found["reach"] <= MAX_REACH
-    posterior = replace(posterior, beneath=found)
-    details: dict[str, Any] = {"latents": sampled.mean.white.size + sampled.mean.correction.size}
-    details["rays"] = judge_residuals(gaussian.least_misfit(places))
-    if by_chain:
-        sampled = exact.sample(problem.lens, prior, basis, sampled, posterior, task)
-        stages.record(task.name, model.lens, sampled.maps | sampled.diagnostics)
-        posterior, details["diagnostics"] = sampled.posterior, sampled.diagnostics
-    else:
-        details["diagnostics"] = diagnose(posterior)
-        details["imaging_key"] = sha256(chain.tobytes()).hexdigest()
-    return problem.fit(prior, best.optimum.theta, posterior, sampled.maps, details)
+    rays = judge_residuals(*gaussian.misfit(places))
+    return _Mass(prior, best.optimum.theta, replace(posterior, beneath=found), worth, rays)
 
 
 def _rows(draws: dict[str, Floats]) -> list[dict[str, float]]:

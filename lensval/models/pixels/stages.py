@@ -47,7 +47,7 @@ class Stages:
             start = perf_counter()
             return compute(self.rng(name)) | {"seconds": perf_counter() - start}
 
-        self._begin(name)
+        self.begin(name)
         return self.store.cached(name, timed)
 
     def optimise(
@@ -85,12 +85,11 @@ class Stages:
         self.record(name, model.lens, sampled.maps | sampled.diagnostics)
         return sampled
 
-    def task(self, name: str, judged: Collection[str], ess: float | None = None) -> Task:
-        self._begin(name)
-        sampler = self.sampler.model_copy(update={"ess": ess or self.sampler.ess})
-        return Task(name, judged, sampler, self.store, self.progress)
+    def task(self, name: str, judged: Collection[str]) -> Task:
+        self.begin(name)
+        return Task(name, judged, self.sampler, self.store, self.progress)
 
-    def _begin(self, name: str) -> None:
+    def begin(self, name: str) -> None:
         make_room()
         self.progress(name)
 
