@@ -32,7 +32,9 @@ def run_second_band(
 ) -> dict[str, Any]:
     """The configuration at `path` needs only [data]. The model and labels are the first fit's."""
     start, first = perf_counter(), read_stored_fit(fit)
-    model = first.config.model.revised(mass="epl", source="pixels").model_dump(exclude_none=True)
+    # With no parametric stage to bound the sky, exp would trade it for a uniformly bright source.
+    settings = first.config.model.revised(mass="epl", source="pixels", source_link="softplus")
+    model = settings.model_dump(exclude_none=True)
     config, observation = read_fit(path, data, {"model": model, "images": first.config.images})
     if config.images.keys() != first.config.images.keys():
         raise InputError(

@@ -22,8 +22,10 @@ from lensval.models.fit import Fit
 from lensval.models.observation import Observation
 from lensval.models.pixels import source
 from lensval.models.pixels.arcs import find_mask
-from lensval.models.pixels.start import outer_centres
+from lensval.models.pixels.start import outer_centres, with_sky_floor
+from lensval.models.priors import build_prior
 from lensval.models.psf_error import with_psf_error
+from lensval.models.reading import read_fit
 from lensval.models.results import MAPS
 from lensval.models.scenario import read_scenario
 
@@ -120,6 +122,14 @@ def test_a_composite_fit_has_converged_only_if_its_epl_stage_has(converged):
         return Fit(*[None] * 8, {"diagnostics": {"converged": verdict}}, baseline=baseline)
 
     assert fit(True, fit(converged)).diagnostics["converged"] == converged
+
+
+def test_a_source_cannot_lower_the_sky_unless_the_sky_has_a_prior(tiny):
+    config, seen = read_fit(tiny)
+    sky = build_prior(with_sky_floor(config, seen, 5.0), seen).marginals["background"]
+    assert sky.limits[0] == pytest.approx(5.0 - 0.3, abs=0.05)
+    fixed = config.holding({"background": -9.0})
+    assert with_sky_floor(fixed, seen, 5.0) == fixed
 
 
 def test_a_variance_map_adds_each_quasars_flux_squared_times_it():

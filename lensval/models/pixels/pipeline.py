@@ -21,7 +21,7 @@ from lensval.models.pixels.composite import fit_composite, of_the_image
 from lensval.models.pixels.model import PixelModel
 from lensval.models.pixels.problem import Problem
 from lensval.models.pixels.stages import Stages, unpack
-from lensval.models.pixels.start import outer_centres, parametric_stage, stored_arcs
+from lensval.models.pixels.start import outer_centres, parametric_stage, stored_arcs, with_sky_floor
 from lensval.models.priors import known_light
 from lensval.models.psf_error import with_corrected_psf_error
 from lensval.models.sampling import Progress
@@ -57,6 +57,8 @@ def fit_pixels(
 
     first = stages.cached("parametric", partial(parametric_stage, baseline, observation, stages))
     states, arcs = unpack(first), stored_arcs(first)
+    stated, level = config, states[0].values["background"]
+    config, baseline = (with_sky_floor(each, given, level) for each in (config, baseline))
     accuracy = series_accuracy(baseline.model, states[0].values, margin=_ELLIPTICITY_MARGIN)
     problem = Problem(baseline, replace(observation, sigma=first["sigma"]), arcs, accuracy)
     stages.record("parametric", problem.lens, first)
@@ -102,12 +104,11 @@ def fit_pixels(
         stages.store = stages.store.depending_on([imaging, light, observation.digest, psf.tolist()])
         rays = [problem.rays(state.values) for state in states]
         problems = _composite_problems(config, problem, light, psf)
-        composite = fit_composite(*problems, stages, states, rays, rest)
-        fit = replace(composite, config=config, baseline=fit)
+        fit = replace(fit_composite(*problems, stages, states, rays, rest), baseline=fit)
     assert fit is not None
     maps = fit.maps | stages.maps | {"psf_given": given.psf / given.psf.sum()}
     details = fit.details | {"stages": stages.rows, "psf_error": alpha}
-    return replace(fit, observation=given, maps=maps, details=details)
+    return replace(fit, config=stated, observation=given, maps=maps, details=details)
 
 
 def _composite_problems(
@@ -116,7 +117,9 @@ def _composite_problems(
     """That of the image alone, under the EPL's `light` and `psf`; and the one to sample."""
     # Known light could do with fewer rays, but the arcs are laid out on these.
     rays = epl.lens.scene.camera.supersampling
-    free = config.holding({}, supersampling=rays)
+    # Left free, the widest Gaussian's centre follows the source's wings.
+    widest = [n for n in outer_centres(config, light) if n.endswith(f"_{config.model.gaussians}")]
+    free = config.holding({name: light[name] for name in widest}, supersampling=rays)
     fixed, seen = free.holding(light, psf_correction=False), replace(epl.observation, psf=psf)
     final = (fixed, seen) if config.model.freeze_light else (free, epl.observation)
     return Problem(of_the_image(fixed), seen, epl.arcs), Problem(*final, epl.arcs)

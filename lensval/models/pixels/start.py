@@ -94,6 +94,19 @@ def outer_centres(config: FitConfig, values: Mapping[str, float]) -> dict[str, f
     return {name: value for name, value in pinned.items() if name not in config.priors}
 
 
+def with_sky_floor(config: FitConfig, observation: Observation, level: float) -> FitConfig:
+    """The background may lie one sigma below the parametric stage's `level`, unless it has a prior.
+
+    Where the arcs fill the image, a uniformly bright source makes up for any lower one. It is then
+    free to dip, and takes the lens's light.
+    """
+    if "background" in config.priors:
+        return config
+    _, most = build_prior(config, observation).marginals["background"].limits
+    sky = Marginal(uniform=(level - observation.sky_noise, most))
+    return config.model_copy(update={"priors": config.priors | {"background": sky}})
+
+
 def host_on_grid(values: parameters.Values, arcs: Arcs, traced: Floats) -> Floats:
     """The Sersic host's brightness on the source's pixels. `traced` is of every sub-pixel."""
     *origin, unit = map(float, marker_spread(*traced[:, arcs.places[:MARKERS]]))
