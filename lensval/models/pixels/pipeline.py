@@ -117,9 +117,7 @@ def _composite_problems(
     """That of the image alone, under the EPL's `light` and `psf`; and the one to sample."""
     # Known light could do with fewer rays, but the arcs are laid out on these.
     rays = epl.lens.scene.camera.supersampling
-    # Left free, the widest Gaussian's centre follows the source's wings.
-    widest = [n for n in outer_centres(config, light) if n.endswith(f"_{config.model.gaussians}")]
-    free = config.holding({name: light[name] for name in widest}, supersampling=rays)
+    free = config.holding({n: light[n] for n in outer_centres(config, light)}, supersampling=rays)
     fixed, seen = free.holding(light, psf_correction=False), replace(epl.observation, psf=psf)
     final = (fixed, seen) if config.model.freeze_light else (free, epl.observation)
     return Problem(of_the_image(fixed), seen, epl.arcs), Problem(*final, epl.arcs)
