@@ -63,8 +63,8 @@ def fit(problem: Problem, imaging: Problem, stages: Stages, peak: State) -> Fit:
         sampled = fast.run(model, tuned, task, rng)
         state, chain = model.state(sampled.mean, state), sampled.diagnostics
         mass = _sample_mass(problem, stages, basis, model, sampled, state)
-        out_of_time = not chain["converged"] or chain["ess"] < task.sampler.ess
-        if out_of_time or mass.worth >= MIN_ESS * _WITH_WEIGHTS:
+        in_time = chain["converged"] and chain["ess"] >= task.sampler.ess
+        if not (in_time and mass.worth < MIN_ESS * _WITH_WEIGHTS):
             break
         task = task.aiming_at(chain["ess"] * ess / mass.worth)
 
